@@ -1,0 +1,1 @@
+//! Opening events on targets, draining their rings and describing what already runs.

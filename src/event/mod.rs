@@ -1,0 +1,1 @@
+//! The event grammar, PMUs and event tables.

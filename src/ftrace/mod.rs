@@ -1,0 +1,1 @@
+//! Setting up, reading and removing a kernel trace.

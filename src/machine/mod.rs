@@ -1,0 +1,1 @@
+//! Threads and address spaces, as the side-band records describe them.

@@ -1,0 +1,15 @@
+//! The `perf.data` format: attributes, records, samples and header features, read and written.
+
+pub mod attr;
+pub mod bytes;
+pub mod features;
+pub mod header;
+pub mod record;
+pub mod sample;
+pub mod trailer;
+pub mod write;
+
+pub use attr::{Attr, AttrFlags, BranchSampleType, ReadFormat, SampleType};
+pub use header::{Arch, BuildId, EventDesc, Header};
+pub use record::{CpuMode, RawRecord, Record, RecordType};
+pub use sample::{Sample, SampleId};

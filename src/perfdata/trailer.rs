@@ -1,0 +1,1 @@
+//! rperf's own data after the feature sections, which perf ignores.

@@ -1,0 +1,1 @@
+//! The parallel data path: records in, resolved samples out.

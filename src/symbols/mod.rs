@@ -1,0 +1,1 @@
+//! From a place in a binary to its function, line and instructions.

@@ -1,0 +1,1 @@
+//! Opening and mapping files that a recording names.

@@ -1,0 +1,1 @@
+//! Signals that end or steer a command.

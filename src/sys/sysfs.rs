@@ -1,0 +1,1 @@
+//! PMUs and topology, from `/sys`.

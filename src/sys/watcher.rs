@@ -1,0 +1,1 @@
+//! A helper process that outlives rperf, however it ends.

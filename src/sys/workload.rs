@@ -1,0 +1,1 @@
+//! The command that rperf starts and measures.

@@ -1,0 +1,1 @@
+//! Raw records, as `-D` prints them.

@@ -1,0 +1,1 @@
+//! A recording's header, as `--header` prints it.

@@ -1,0 +1,1 @@
+//! The tables and call trees of `report --stdio`.

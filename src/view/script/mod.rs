@@ -1,0 +1,1 @@
+//! One text entry per sample.

@@ -1,0 +1,1 @@
+//! Counter values as `stat` prints them.
