@@ -1,5 +1,7 @@
 //! `rperf stat`.
 
+pub mod selection;
+
 use super::framework::Command;
 
 pub static COMMAND: Command = Command {
