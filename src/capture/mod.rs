@@ -1,1 +1,12 @@
-//! Opening events on targets, draining their rings and describing what already runs.
+//! Measuring a live system: targets, open events, and the stream of records that they give.
+
+mod control;
+mod counters;
+mod fallback;
+mod run;
+mod target;
+
+pub use control::{Control, Delay, Request};
+pub use counters::{Counter, Counters, Descriptor, Purpose};
+pub use run::{Outcome, Run, Wake};
+pub use target::{Places, Target, Thread};

@@ -1,1 +1,67 @@
-//! Signals that end or steer a command.
+//! Signals as something to poll for.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+pub use nix::sys::signal::Signal;
+use signal_hook::iterator::backend::SignalDelivery;
+use signal_hook::iterator::exfiltrator::SignalOnly;
+
+/// One bit per signal that rperf has caught, and per caught signal that was ignored before.
+static CAUGHT: AtomicU64 = AtomicU64::new(0);
+static WAS_IGNORED: AtomicU64 = AtomicU64::new(0);
+
+/// Catches signals, on whichever thread they arrive. Its descriptor is readable while one is pending.
+#[derive(Debug)]
+pub struct Signals(SignalDelivery<UnixStream, SignalOnly>);
+
+impl Signals {
+    pub fn catch(signals: &[Signal]) -> io::Result<Self> {
+        for &signal in signals {
+            let bit = 1 << signal as i32;
+            if is_ignored(signal) {
+                WAS_IGNORED.fetch_or(bit, Ordering::Relaxed);
+            }
+            CAUGHT.fetch_or(bit, Ordering::Relaxed);
+        }
+        let (read, write) = UnixStream::pair()?;
+        SignalDelivery::with_pipe(read, write, SignalOnly, signals.iter().map(|&signal| signal as i32)).map(Self)
+    }
+
+    /// The signals that arrived since the last call. It does not block.
+    pub fn pending(&mut self) -> Vec<Signal> {
+        self.0.pending().filter_map(|number| Signal::try_from(number).ok()).collect()
+    }
+}
+
+impl AsFd for Signals {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.get_read().as_fd()
+    }
+}
+
+pub fn is_ignored(signal: Signal) -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal as i32, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// Gives a forked child the dispositions that rperf started with. It is async-signal-safe.
+pub(super) fn restore_dispositions() {
+    // Rust's start-up code ignores SIGPIPE.
+    let changed = CAUGHT.load(Ordering::Relaxed) | 1 << libc::SIGPIPE;
+    for signal in (1..64).filter(|signal| changed & 1 << signal != 0) {
+        let ignored = WAS_IGNORED.load(Ordering::Relaxed) & 1 << signal != 0;
+        // SAFETY: neither disposition runs any code.
+        unsafe { libc::signal(signal, if ignored { libc::SIG_IGN } else { libc::SIG_DFL }) };
+    }
+}
+
+/// Ends rperf as the signal would have, so that a shell loop around it stops too.
+pub fn die_of(signal: Signal) {
+    let _ = signal_hook::low_level::emulate_default_handler(signal as i32);
+}

@@ -1,1 +1,183 @@
-//! The command that rperf starts and measures.
+//! The command that is measured: forked early, so that events can be opened on it, and started later.
+
+use std::ffi::{CString, OsString};
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use nix::errno::Errno;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::{ForkResult, Pid, fork, getpid};
+
+/// The limits that rperf raised for itself, with their earlier values, which workloads get back.
+static EARLIER_LIMITS: OnceLock<Vec<(Resource, u64, u64)>> = OnceLock::new();
+
+/// Raises the soft limits on descriptors and locked memory to the hard ones.
+pub fn raise_limits() {
+    let raise = |resource| {
+        let (soft, hard) = getrlimit(resource).ok()?;
+        setrlimit(resource, hard, hard).ok().map(|()| (resource, soft, hard))
+    };
+    EARLIER_LIMITS
+        .get_or_init(|| [Resource::RLIMIT_NOFILE, Resource::RLIMIT_MEMLOCK].into_iter().filter_map(raise).collect());
+}
+
+/// Puts the calling thread, and the threads that it then starts, under SCHED_FIFO.
+pub fn set_realtime_priority(priority: i32) -> io::Result<()> {
+    // SAFETY: all zeros is a valid `sched_param`, which outlives the call.
+    let failure = unsafe {
+        let mut parameters: libc::sched_param = std::mem::zeroed();
+        parameters.sched_priority = priority;
+        libc::pthread_setschedparam(libc::pthread_self(), libc::SCHED_FIFO, &parameters)
+    };
+    if failure == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(failure)) }
+}
+
+/// A descriptor that becomes readable when the process has ended. Linux has these since 5.3.
+pub fn watch_process(pid: i32) -> io::Result<OwnedFd> {
+    // SAFETY: the call takes plain numbers.
+    let fd = Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_open, pid, 0) })?;
+    // SAFETY: the descriptor is new, so nothing else owns it.
+    Ok(unsafe { OwnedFd::from_raw_fd(fd as i32) })
+}
+
+/// How a workload ended, and the CPU time that it and the children it waited for took.
+#[derive(Clone, Copy, Debug)]
+pub struct Ending {
+    pub status: ExitStatus,
+    pub user_time: Duration,
+    pub system_time: Duration,
+}
+
+impl Ending {
+    /// As a shell reports it.
+    pub fn code(&self) -> u8 {
+        self.status.code().or(self.status.signal().map(|signal| 128 + signal)).unwrap_or(0) as u8
+    }
+}
+
+/// A child process. It never outlives rperf by accident: dropping it, or rperf's death, terminates it.
+#[derive(Debug)]
+pub struct Workload {
+    pid: Pid,
+    /// Until it starts: where it waits for a byte, and where it reports a failed `exec`.
+    gate: Option<(PipeWriter, PipeReader)>,
+    ending: Option<Ending>,
+}
+
+impl Workload {
+    /// Forks a child that waits for [`Self::start`]. Call it on the main thread, whose end the child is tied to.
+    pub fn prepare(command: &[OsString]) -> io::Result<Self> {
+        let words = command.iter().map(|word| CString::new(word.as_bytes())).collect::<Result<Vec<_>, _>>()?;
+        let program = words.first().ok_or(Errno::EINVAL)?;
+        let arguments: Vec<_> = words.iter().map(|word| word.as_ptr()).chain([std::ptr::null()]).collect();
+        let ((wait, go), (failures, report)) = (io::pipe()?, io::pipe()?);
+        let parent = getpid();
+        // SAFETY: the child neither allocates nor locks before it calls `exec` or exits.
+        if let ForkResult::Parent { child } = unsafe { fork() }? {
+            return Ok(Self { pid: child, gate: Some((go, failures)), ending: None });
+        }
+        drop(go);
+        super::signals::restore_dispositions();
+        for &(resource, soft, hard) in EARLIER_LIMITS.get().into_iter().flatten() {
+            let _ = setrlimit(resource, soft, hard);
+        }
+        // SAFETY: every pointer is to memory that was prepared before the fork, and `arguments` ends in null.
+        unsafe {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM);
+            libc::prctl(libc::PR_SET_NAME, c"perf-exec".as_ptr());
+            if libc::getppid() == parent.as_raw() && (&wait).read_exact(&mut [0]).is_ok() {
+                libc::execvp(program.as_ptr(), arguments.as_ptr());
+                let errno = Errno::last_raw();
+                libc::write(report.as_raw_fd(), (&raw const errno).cast(), size_of_val(&errno));
+            }
+            libc::_exit(127)
+        }
+    }
+
+    pub fn pid(&self) -> i32 {
+        self.pid.as_raw()
+    }
+
+    /// Lets the child call `exec`, and gives that call's error.
+    pub fn start(&mut self) -> io::Result<()> {
+        let Some((mut go, mut failures)) = self.gate.take() else { return Ok(()) };
+        // A child that a signal has ended is reported by `wait`.
+        let _ = go.write_all(&[0]);
+        let mut errno = [0; size_of::<i32>()];
+        match failures.read_exact(&mut errno) {
+            Ok(()) => Err(io::Error::from_raw_os_error(i32::from_ne_bytes(errno))),
+            Err(_) => Ok(()),
+        }
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        if self.ending.is_none() {
+            let _ = kill(self.pid, signal);
+        }
+    }
+
+    /// How it ended, if it has.
+    pub fn try_wait(&mut self) -> io::Result<Option<Ending>> {
+        self.reap(libc::WNOHANG)
+    }
+
+    pub fn wait(&mut self) -> io::Result<Ending> {
+        loop {
+            if let Some(ending) = self.reap(0)? {
+                return Ok(ending);
+            }
+        }
+    }
+
+    /// Asks it to end. One that is stopped could not otherwise.
+    pub fn terminate(&self) {
+        self.signal(Signal::SIGTERM);
+        self.signal(Signal::SIGCONT);
+    }
+
+    fn reap(&mut self, options: i32) -> io::Result<Option<Ending>> {
+        if self.ending.is_some() {
+            return Ok(self.ending);
+        }
+        let mut status = 0;
+        // SAFETY: all zeros is a valid `rusage`.
+        let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
+        // SAFETY: both pointers are to live locals.
+        match Errno::result(unsafe { libc::wait4(self.pid(), &mut status, options, &mut usage) }) {
+            Ok(0) | Err(Errno::EINTR) => return Ok(None),
+            result => result?,
+        };
+        let duration = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+        let (user_time, system_time) = (duration(usage.ru_utime), duration(usage.ru_stime));
+        self.ending = Some(Ending { status: ExitStatus::from_raw(status), user_time, system_time });
+        Ok(self.ending)
+    }
+}
+
+impl Drop for Workload {
+    fn drop(&mut self) {
+        if self.gate.take().is_some() {
+            self.signal(Signal::SIGKILL);
+            let _ = self.wait();
+        }
+        self.terminate();
+    }
+}
+
+/// A copy of a descriptor that rperf's parent left open for it, such as `--control fd:3`.
+pub fn inherited_descriptor(number: i32) -> io::Result<OwnedFd> {
+    // SAFETY: the calls take plain numbers, and the copy is new, so nothing else owns it.
+    unsafe {
+        // rperf's own descriptors are all closed on exec.
+        if Errno::result(libc::fcntl(number, libc::F_GETFD))? & libc::FD_CLOEXEC != 0 {
+            return Err(Errno::EBADF.into());
+        }
+        Ok(OwnedFd::from_raw_fd(Errno::result(libc::fcntl(number, libc::F_DUPFD_CLOEXEC, 3))?))
+    }
+}

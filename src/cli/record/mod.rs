@@ -1,5 +1,7 @@
 //! `rperf record`.
 
+pub mod target;
+
 use super::framework::Command;
 
 pub static COMMAND: Command = Command {
