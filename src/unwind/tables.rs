@@ -1,0 +1,169 @@
+//! Choosing the rule for an address in a binary.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+
+use hashbrown::HashMap;
+
+use super::cfi::{Cfi, Context, Row};
+use super::registers::Isa;
+use super::rule::{Cfa, Restore, Rule};
+use super::{Stop, code, flow};
+use crate::perfdata::Arch;
+use crate::symbols::{Binary, Dso};
+
+/// How long the code at an ELF entry point can be where it has neither tables nor a sized symbol, as in `ld.so`.
+const ENTRY_STUB_SIZE: u64 = 96;
+
+/// Go functions that start a stack or switch to another. Go's tables do not mark them.
+const GO_ROOTS: [&str; 7] = ["goexit", "mstart", "rt0_go", "mcall", "morestack", "systemstack", "clone"];
+
+/// What is known about each binary, shared by all walkers and processes.
+#[derive(Debug, Default)]
+pub struct Tables(Mutex<HashMap<u32, Entry>>);
+
+type Entry = (Weak<Dso>, Arc<OnceLock<Table>>);
+
+#[derive(Debug)]
+struct Table {
+    cfi: Cfi,
+    is_go: bool,
+}
+
+/// An address, as the walker sees it.
+#[derive(Debug)]
+pub(super) struct Place {
+    pub rule: Rule,
+    /// Whether unwind tables or a known instruction sequence show that it is code.
+    pub is_described: bool,
+    pub is_past_function: bool,
+}
+
+impl Place {
+    pub const fn undescribed(rule: Rule) -> Self {
+        Self { rule, is_described: false, is_past_function: false }
+    }
+}
+
+impl Tables {
+    fn entry(&self, dso: &Arc<Dso>) -> Arc<OnceLock<Table>> {
+        let mut tables = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if tables.len() == tables.capacity() && !tables.contains_key(&dso.id()) {
+            tables.retain(|_, (dso, _)| dso.strong_count() != 0);
+            let live = tables.len();
+            tables.reserve(live);
+        }
+        tables.entry(dso.id()).or_insert_with(|| (Arc::downgrade(dso), Arc::default())).1.clone()
+    }
+
+    pub(super) fn place(&self, isa: &Isa, dso: &Arc<Dso>, offset: u64, is_exact: bool, context: &mut Context) -> Place {
+        let Some(binary) = dso.binary() else { return Place::undescribed(Rule::Stop(Stop::MissingBinary)) };
+        let elf = binary.elf();
+        if elf.arch() != isa.arch {
+            return Place::undescribed(Rule::Stop(Stop::OtherArchitecture));
+        }
+        let back = u64::from(!is_exact);
+        let Some(inside) = binary.address_of(offset.wrapping_sub(back)) else {
+            return Place::undescribed(Rule::Stop(Stop::NoRules));
+        };
+        let entry = self.entry(dso);
+        let table = entry.get_or_init(|| Table { cfi: Cfi::new(elf), is_go: elf.section(".gopclntab").is_some() });
+        let site = Site { isa, dso, binary, table, offset, address: inside.wrapping_add(back), is_exact };
+        site.place(table.cfi.row(isa, binary, inside, context))
+    }
+}
+
+struct Site<'a> {
+    isa: &'a Isa,
+    dso: &'a Dso,
+    binary: &'a Binary,
+    table: &'a Table,
+    offset: u64,
+    address: u64,
+    is_exact: bool,
+}
+
+impl Site<'_> {
+    fn place(&self, row: Option<Row>) -> Place {
+        let described = |rule| Place { rule, is_described: true, is_past_function: false };
+        // Reading instructions maps their pages in, so ordinary rows go without.
+        let is_ordinary = matches!(&row, Some(Row { rule: Rule::Recipe(recipe), .. }) if !recipe.is_signal_frame);
+        if (!is_ordinary || self.table.is_go)
+            && code::is_signal_return(self.isa, self.binary.elf(), self.address, self.is_exact)
+        {
+            return described(Rule::SignalReturn);
+        }
+        if self.table.is_go && self.is_go_root() {
+            return described(Rule::Stop(Stop::Complete));
+        }
+        match row {
+            Some(row) => Place { is_past_function: row.function.end == self.address, ..described(self.refine(row)) },
+            None => Place::undescribed(self.infer()),
+        }
+    }
+
+    fn inside(&self) -> u64 {
+        self.offset.wrapping_sub(u64::from(!self.is_exact))
+    }
+
+    fn is_go_root(&self) -> bool {
+        let name = self.dso.symbol(self.inside()).and_then(|symbol| symbol.name().strip_prefix("runtime."));
+        name.is_some_and(|name| GO_ROOTS.contains(&name.trim_end_matches(".abi0")))
+    }
+
+    /// Adds what the tables leave out about frame pointers.
+    fn refine(&self, row: Row) -> Rule {
+        let Rule::Recipe(mut recipe) = row.rule else { return row.rule };
+        let isa = self.isa;
+        if self.table.is_go && row.is_from_debug_frame {
+            recipe.is_inferred = true;
+            if isa.arch == Arch::X86_64 && matches!(recipe.cfa, Cfa::Register(_, 16..)) {
+                recipe.restores = [(isa.fp, Restore::SavedAt(-16)), (isa.ra, Restore::SavedAt(-8))].into();
+                recipe.frame_record = Some(-16);
+            }
+        } else if isa.arch == Arch::Arm64 && recipe.frame_record.is_none() {
+            let length = self.address.saturating_sub(row.function.start) as usize;
+            let so_far = || self.binary.elf().bytes_at(row.function.start)?.get(..length);
+            recipe.frame_record = recipe.saved_pair(isa).filter(|_| so_far().is_some_and(code::has_arm64_frame));
+        }
+        Rule::Recipe(recipe)
+    }
+
+    /// The rule for code that has no tables.
+    fn infer(&self) -> Rule {
+        let (isa, elf) = (self.isa, self.binary.elf());
+        if self.is_exact
+            && let Some(rule) =
+                code::plt_rule(isa, elf, self.address).or_else(|| code::clone_rule(isa, elf, self.address))
+        {
+            return rule;
+        }
+        let function = self.function();
+        let is_entry = match function {
+            Some((_, into)) if self.address.wrapping_sub(into as u64) == elf.entry() => true,
+            _ => {
+                elf.entry() != 0 && self.address.wrapping_sub(elf.entry()) < ENTRY_STUB_SIZE && self.is_in_entry_stub()
+            }
+        };
+        if is_entry {
+            return Rule::Stop(Stop::Complete);
+        }
+        let read = function.and_then(|(function, into)| match isa.arch {
+            Arch::Arm64 => code::arm64_rule(function, into, self.is_exact),
+            _ => flow::recipe(function, into).map(Rule::Recipe),
+        });
+        read.unwrap_or(if self.table.is_go { Rule::FramePointer } else { Rule::DoubtfulFramePointer })
+    }
+
+    /// Whether the address, which is just after the entry point, is in a start-up label rather than a function.
+    fn is_in_entry_stub(&self) -> bool {
+        self.dso.symbol(self.inside()).is_none_or(|symbol| symbol.name().starts_with("_dl_start"))
+    }
+
+    /// The instructions of the function, and how far into them the address is.
+    fn function(&self) -> Option<(&[u8], usize)> {
+        let symbol = self.dso.symbol(self.inside())?;
+        let code = self.binary.elf().bytes_at(self.binary.address_of(symbol.start)?)?;
+        let size = usize::try_from(symbol.size).ok()?.min(code.len());
+        Some((&code[..size], usize::try_from(self.offset.checked_sub(symbol.start)?).ok()?))
+    }
+}
