@@ -1,6 +1,7 @@
 //! The command line: one module per subcommand, which turns flags into settings and then runs.
 
 pub mod framework;
+pub mod shared;
 
 mod annotate;
 mod buildid_list;

@@ -3,6 +3,9 @@
 use super::attr::Attr;
 use super::features::Features;
 
+/// Far more than a kernel has tracepoints.
+pub const MAX_EVENTS: usize = 65_535;
+
 /// One event of a recording.
 #[derive(Clone, Debug, Default)]
 pub struct EventDesc {

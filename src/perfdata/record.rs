@@ -41,6 +41,10 @@ impl RecordType {
     pub fn is_from_kernel(self) -> bool {
         self < Self::ATTR
     }
+
+    pub fn is_compressed(self) -> bool {
+        matches!(self, Self::COMPRESSED | Self::COMPRESSED2)
+    }
 }
 
 /// Bits of a record's `misc` field. Their meaning depends on the record's type.

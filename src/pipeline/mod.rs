@@ -1,1 +1,133 @@
 //! The parallel data path: records in, resolved samples out.
+//!
+//! One sequencer puts records in time order, applies the side-band ones to the machine, and cuts the rest into
+//! batches that carry snapshots of their threads. Workers run a [`Sink`] on the batches. Their outputs come back in
+//! the order of the batches, so one thread and many give the same result.
+
+mod batch;
+mod filter;
+mod frames;
+mod ordering;
+mod rewrite;
+mod sequencer;
+mod session;
+mod time_ranges;
+mod totals;
+
+use std::num::NonZero;
+use std::thread;
+
+use anyhow::{Result, anyhow};
+use crossbeam_channel::{Receiver, Sender, bounded};
+
+pub use self::batch::{Batch, Item};
+pub use self::filter::Filter;
+pub use self::frames::{Frame, Frames};
+pub use self::rewrite::EventSwitch;
+use self::sequencer::Sequencer;
+pub use self::session::Session;
+pub use self::time_ranges::TimeRanges;
+pub use self::totals::{EventTotals, Totals};
+use crate::machine::Machine;
+use crate::perfdata::RecordType;
+use crate::perfdata::read::Block;
+
+/// Past this the sequencer is the limit, and each worker costs memory.
+const MAX_WORKERS: usize = 32;
+
+/// What to do with each batch.
+pub trait Sink: Sync {
+    /// State that one thread keeps from batch to batch.
+    type Worker: Send;
+    type Output: Send;
+
+    fn worker(&self) -> Self::Worker;
+    fn process(&self, worker: &mut Self::Worker, batch: &Batch<'_>) -> Result<Self::Output>;
+}
+
+/// What a sink needs of the sequencer.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// Which records become items. Those written by tools, such as FINISHED_ROUND, come as soon as they are read.
+    pub wants: fn(RecordType) -> bool,
+    /// Take records as they are stored, not by time.
+    pub file_order: bool,
+    /// For sinks whose state must see every batch.
+    pub single_worker: bool,
+    /// Turn a sample with counter values into one sample per counter, whose period is the counter's increase.
+    pub expand_counters: bool,
+    /// Hold a sample whose user call chain comes in a later record, and join the two.
+    pub merge_deferred: bool,
+    pub switch: EventSwitch,
+    /// Remember every thread, for a sink that reads the machine at the end.
+    pub keep_exited_threads: bool,
+}
+
+impl Default for Plan {
+    fn default() -> Self {
+        Self {
+            wants: |kind| kind == RecordType::SAMPLE,
+            file_order: false,
+            single_worker: false,
+            expand_counters: true,
+            merge_deferred: true,
+            switch: EventSwitch::default(),
+            keep_exited_threads: false,
+        }
+    }
+}
+
+/// What a run leaves behind.
+pub struct Outcome<Worker> {
+    pub workers: Vec<Worker>,
+    pub totals: Totals,
+    pub machine: Machine,
+}
+
+/// How many threads analysis uses: `RPERF_THREADS`, or else one per CPU.
+pub fn thread_count() -> usize {
+    let chosen = std::env::var("RPERF_THREADS").ok().and_then(|count| count.trim().parse::<NonZero<usize>>().ok());
+    chosen.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZero::get).min(MAX_WORKERS)
+}
+
+/// Runs `sink` over all records, and calls `emit` on this thread with each batch's output, in order.
+///
+/// An error from the sink or from `emit` stops the run. Damaged input only ends it early: what came before is
+/// processed, and the error is left in [`Totals::damage`].
+pub fn run<S: Sink>(
+    session: &Session,
+    blocks: impl Iterator<Item = Result<Block>> + Send,
+    plan: &Plan,
+    sink: &S,
+    mut emit: impl FnMut(S::Output) -> Result<()>,
+) -> Result<Outcome<S::Worker>> {
+    let worker_count = if plan.single_worker { 1 } else { thread_count() };
+    let sequencer = Sequencer::new(session, plan)?;
+    thread::scope(|scope| {
+        let (jobs, job_queue) = bounded::<(Batch<'_>, Sender<Result<S::Output>>)>(2 * worker_count);
+        // Long enough that the others go on while one worker loads a large binary.
+        let (places, place_queue) = bounded::<Receiver<Result<S::Output>>>(4 * worker_count + 16);
+        let work = move || {
+            let mut worker = sink.worker();
+            for (batch, place) in &job_queue {
+                if place.send(sink.process(&mut worker, &batch)).is_err() {
+                    break;
+                }
+            }
+            worker
+        };
+        let workers: Vec<_> = std::iter::repeat_n(work, worker_count).map(|work| scope.spawn(work)).collect();
+        let sequencer = scope.spawn(move || {
+            sequencer.run(blocks, |batch| {
+                let (place, output) = bounded(1);
+                places.send(output).is_ok() && jobs.send((batch, place)).is_ok()
+            })
+        });
+        for output in place_queue {
+            emit(output.recv().map_err(|_| anyhow!("a worker thread failed"))??)?;
+        }
+        let (totals, machine) = sequencer.join().map_err(|_| anyhow!("the sequencer thread failed"))?;
+        let workers = workers.into_iter().map(|worker| worker.join().map_err(|_| anyhow!("a worker thread failed")));
+        Ok(Outcome { workers: workers.collect::<Result<_>>()?, totals, machine })
+    })
+}

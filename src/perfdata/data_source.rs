@@ -1,0 +1,1 @@
+//! Where a sampled memory access found its data.

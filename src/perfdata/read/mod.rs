@@ -1,0 +1,187 @@
+//! Reading a recording in any of its forms: a file, a pipe or a directory, compressed or not.
+//!
+//! Records are copied out in blocks rather than mapped. That costs about the same, gives files and pipes one
+//! path, keeps resident memory small, and turns a file that shrinks into an error instead of a signal.
+
+mod blocks;
+mod decompress;
+mod file_header;
+mod framing;
+mod prelude;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Context, Result, bail, ensure};
+
+pub use self::blocks::Blocks;
+use self::framing::Framer;
+use super::header::Header;
+
+/// The first eight bytes of a recording.
+pub const MAGIC: &[u8; 8] = b"PERFILE2";
+/// In pipe mode the header is only the magic and its own size.
+pub const PIPE_HEADER_SIZE: u64 = 16;
+/// One per recording thread. perf starts at most one per CPU.
+const MAX_DIRECTORY_FILES: usize = 16_384;
+
+/// Whole records, end to end.
+#[derive(Debug, Default)]
+pub struct Block {
+    pub bytes: Vec<u8>,
+    /// Where they start in their file, or where the compressed record that held them does.
+    pub offset: u64,
+}
+
+impl From<Vec<u8>> for Block {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { bytes, offset: 0 }
+    }
+}
+
+/// Damage that reading went past. Clones share one list.
+#[derive(Clone, Debug, Default)]
+pub struct Warnings(Arc<Mutex<Vec<String>>>);
+
+impl Warnings {
+    /// More would bury the output, and a damaged file can cause one per record.
+    const MOST: usize = 20;
+
+    fn push(&self, warning: String) {
+        let mut list = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if list.len() < Self::MOST && !list.contains(&warning) {
+            list.push(warning);
+        }
+    }
+
+    pub fn take(&self) -> Vec<String> {
+        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+/// An open recording whose header has been read.
+pub struct Recording {
+    pub header: Header,
+    pub blocks: Blocks,
+    /// The file that holds the header, unless the recording comes from a pipe.
+    pub file: Option<Arc<File>>,
+    pub warnings: Warnings,
+}
+
+impl Recording {
+    /// Opens a file, a directory, a FIFO, or standard input for `-`.
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = match path == "-" {
+            true => File::from(io::stdin().as_fd().try_clone_to_owned()?),
+            false => File::open(path)?,
+        };
+        if !file.metadata()?.is_dir() {
+            return Self::from_file(file);
+        }
+        let main = open_regular(&path.join("data")).context("it is a directory with no readable 'data' file")?;
+        let mut recording = Self::from_file(main)?;
+        for number in 0.. {
+            let part = path.join(format!("data.{number}"));
+            if !part.exists() {
+                break;
+            }
+            ensure!(number < MAX_DIRECTORY_FILES, "it has more than {MAX_DIRECTORY_FILES} data files");
+            let open = move || {
+                let file = open_regular(&part).with_context(|| format!("cannot open {}", part.display()))?;
+                let size = file.metadata()?.len();
+                Ok(Box::new(Section::new(Arc::new(file), 0, size)) as Box<dyn Read + Send>)
+            };
+            recording.blocks.append_file(Box::new(open));
+        }
+        Ok(recording)
+    }
+
+    pub fn from_file(file: File) -> Result<Self> {
+        let metadata = file.metadata()?;
+        if !metadata.is_file() {
+            return Self::from_stream(Box::new(file));
+        }
+        let file = Arc::new(file);
+        let mut whole = Section::new(file.clone(), 0, metadata.len());
+        let warnings = Warnings::default();
+        if read_header_size(&mut whole)? == PIPE_HEADER_SIZE {
+            return Ok(Self { file: Some(file), ..Self::from_pipe_records(Box::new(whole))? });
+        }
+        let mut header = file_header::read(&file, metadata.len(), &warnings)?;
+        let end = header.data_offset.saturating_add(header.data_size);
+        let records = Box::new(Section::new(file.clone(), header.data_offset, end));
+        let mut blocks = Blocks::new(Framer::new(records, header.data_offset, warnings.clone()), warnings.clone());
+        prelude::read(&mut blocks, &mut header, &warnings)?;
+        Ok(Self { header, blocks, file: Some(file), warnings })
+    }
+
+    /// Reads a recording that cannot be sought in. One in file form is first copied to a temporary file.
+    pub fn from_stream(mut stream: Box<dyn Read + Send>) -> Result<Self> {
+        let header_size = read_header_size(&mut stream)?;
+        if header_size == PIPE_HEADER_SIZE {
+            return Self::from_pipe_records(stream);
+        }
+        let start = [*MAGIC, header_size.to_le_bytes()];
+        let copy = tempfile::tempfile()
+            .and_then(|mut copy| io::copy(&mut start.as_flattened().chain(stream), &mut copy).map(|_| copy));
+        Self::from_file(copy.context("cannot copy it to a temporary file")?)
+    }
+
+    fn from_pipe_records(records: Box<dyn Read + Send>) -> Result<Self> {
+        let warnings = Warnings::default();
+        let mut header = Header { is_pipe: true, ..Header::default() };
+        let mut blocks = Blocks::new(Framer::new(records, PIPE_HEADER_SIZE, warnings.clone()), warnings.clone());
+        prelude::read(&mut blocks, &mut header, &warnings)?;
+        Ok(Self { header, blocks, file: None, warnings })
+    }
+}
+
+/// Checks the magic, and gives the header's size, which tells the file form from the pipe form.
+fn read_header_size(stream: &mut impl Read) -> Result<u64> {
+    let mut start = Vec::new();
+    stream.take(PIPE_HEADER_SIZE).read_to_end(&mut start)?;
+    match start.split_first_chunk::<8>() {
+        _ if start.is_empty() => bail!("it is empty"),
+        Some((MAGIC, size)) if size.len() == 8 => Ok(u64::from_le_bytes(size.try_into()?)),
+        Some((b"2ELIFREP", _)) => bail!("it is a big-endian recording, which rperf does not read"),
+        Some((b"PERFFILE" | b"ELIFFREP", _)) => bail!("it is in version 1 of the format, which rperf does not read"),
+        _ if MAGIC.starts_with(&start[..start.len().min(8)]) => bail!("it is cut short inside its header"),
+        _ => bail!("it is not a perf recording: it does not start with PERFILE2"),
+    }
+}
+
+/// Opens a file inside a directory recording, without waiting on a FIFO that stands in its place.
+fn open_regular(path: &Path) -> Result<File> {
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    ensure!(file.metadata()?.is_file(), "it is not a regular file");
+    Ok(file)
+}
+
+/// A range of a file that was all there when the file was opened.
+struct Section {
+    file: Arc<File>,
+    position: u64,
+    end: u64,
+}
+
+impl Section {
+    fn new(file: Arc<File>, position: u64, end: u64) -> Self {
+        Self { file, position, end }
+    }
+}
+
+impl Read for Section {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let wanted = self.end.saturating_sub(self.position).min(buffer.len() as u64) as usize;
+        let count = self.file.read_at(&mut buffer[..wanted], self.position)?;
+        if count == 0 && wanted != 0 {
+            return Err(io::Error::other("the file shrank while it was being read"));
+        }
+        self.position += count as u64;
+        Ok(count)
+    }
+}

@@ -1,0 +1,149 @@
+//! The unit of parallel work: records in time order, with the state that held at each.
+
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+
+use super::{Frame, Session};
+use crate::machine::{System, Thread};
+use crate::perfdata::bytes::Word;
+use crate::perfdata::read::Block;
+use crate::perfdata::{Attr, CpuMode, EventDesc, RawRecord, Sample, SampleId};
+use crate::symbols::Mapping;
+
+/// Where an item's parts are in its batch.
+#[derive(Clone, Copy)]
+pub(super) struct Slot {
+    pub offset: u32,
+    pub block: u16,
+    pub thread: u16,
+    pub event: u16,
+    /// One more than an index into the amendments, or zero.
+    pub amendment: u16,
+    pub parallelism: u16,
+}
+
+/// Fields that replace a sample's own, because they depend on other records.
+#[derive(Clone, Default)]
+pub(super) struct Amendment {
+    /// The id of one of its counters, that counter's increase, and the event that took the sample.
+    pub counter: Option<(u64, u64, u16)>,
+    pub callchain: Option<Arc<[Word]>>,
+}
+
+pub struct Batch<'a> {
+    pub(super) session: &'a Session,
+    pub(super) system: Arc<System>,
+    pub(super) blocks: Vec<Arc<Block>>,
+    pub(super) threads: Vec<Thread>,
+    pub(super) amendments: Vec<Amendment>,
+    pub(super) slots: Vec<Slot>,
+}
+
+impl<'a> Batch<'a> {
+    pub(super) fn new(session: &'a Session, system: Arc<System>) -> Self {
+        Self { session, system, blocks: Vec::new(), threads: Vec::new(), amendments: Vec::new(), slots: Vec::new() }
+    }
+
+    /// The snapshots that [`Item::thread_index`] points to. A thread can be there more than once.
+    pub fn threads(&self) -> &[Thread] {
+        &self.threads
+    }
+
+    #[inline]
+    pub fn items(&self) -> impl Iterator<Item = Item<'_>> {
+        self.slots.iter().filter_map(|slot| {
+            let block = &self.blocks[usize::from(slot.block)];
+            let events = &self.session.header.events;
+            let amendment = self.amendments.get(usize::from(slot.amendment).wrapping_sub(1));
+            let sampler = amendment.and_then(|amendment| amendment.counter).map_or(slot.event, |(.., event)| event);
+            Some(Item {
+                attr: &events[usize::from(sampler)].attr,
+                record: RawRecord::first_in(&block.bytes[slot.offset as usize..])?,
+                file_offset: block.offset + u64::from(slot.offset),
+                event: &events[usize::from(slot.event)],
+                event_index: slot.event.into(),
+                thread: &self.threads[usize::from(slot.thread)],
+                thread_index: slot.thread.into(),
+                system: &self.system,
+                parallelism: slot.parallelism,
+                amendment,
+            })
+        })
+    }
+}
+
+/// One record. For a side-band record, the thread is the one that ends it, as it is after the record.
+#[derive(Clone, Copy)]
+pub struct Item<'a> {
+    pub record: RawRecord<'a>,
+    pub file_offset: u64,
+    pub event: &'a EventDesc,
+    pub event_index: usize,
+    /// What lays out the record: the event's attribute, or its leader's if the leader took the sample.
+    pub attr: &'a Attr,
+    pub thread: &'a Thread,
+    pub thread_index: usize,
+    pub system: &'a System,
+    /// How many threads were running, at least one. It needs context-switch records.
+    pub parallelism: u16,
+    amendment: Option<&'a Amendment>,
+}
+
+impl<'a> Item<'a> {
+    /// Decodes a SAMPLE record.
+    #[inline]
+    pub fn sample(&self) -> Result<Sample<'a>> {
+        let mut sample = Sample::parse(self.attr, self.record).map_err(|_| self.damaged())?;
+        if let Some(amendment) = self.amendment {
+            if let Some((id, increase, _)) = amendment.counter {
+                (sample.who.id, sample.period) = (id, increase);
+            }
+            sample.callchain = amendment.callchain.as_deref().unwrap_or(sample.callchain);
+        }
+        Ok(sample)
+    }
+
+    /// Decodes the end of any other kernel record.
+    pub fn sample_id(&self) -> Result<SampleId> {
+        SampleId::parse(self.attr, self.record).map_err(|_| self.damaged())
+    }
+
+    #[cold]
+    pub fn damaged(&self) -> anyhow::Error {
+        damaged(self.record, self.file_offset)
+    }
+
+    #[inline]
+    pub fn mapping(&self, address: u64, mode: CpuMode) -> Option<&'a Mapping> {
+        match mode {
+            CpuMode::User => self.thread.space.find(address),
+            CpuMode::Kernel => self.system.kernel.find(address),
+            _ => None,
+        }
+    }
+
+    /// An address at a known privilege level.
+    #[inline]
+    pub fn frame(&self, address: u64, mode: CpuMode, time: u64) -> Frame<'a> {
+        Frame::new(address, mode, self.mapping(address, mode), time)
+    }
+
+    /// The sampled instruction.
+    #[inline]
+    pub fn leaf(&self, sample: &Sample<'_>) -> Frame<'a> {
+        self.frame(sample.ip, sample.cpu_mode(), sample.who.time)
+    }
+
+    /// An address that may belong to either level, as those of branches and data do.
+    pub fn frame_at_any_level(&self, address: u64, time: u64) -> Frame<'a> {
+        let user = self.frame(address, CpuMode::User, time);
+        let kernel = || Some(self.frame(address, CpuMode::Kernel, time)).filter(|kernel| kernel.mapping.is_some());
+        if user.mapping.is_some() { user } else { kernel().unwrap_or(user) }
+    }
+}
+
+pub(super) fn damaged(record: RawRecord<'_>, offset: u64) -> anyhow::Error {
+    let name = record.kind.name().unwrap_or("unknown");
+    anyhow!("the {name} record at offset {offset:#x} is damaged: it is shorter than its own fields say")
+}

@@ -1,0 +1,50 @@
+//! Which samples the user asked for.
+
+use hashbrown::HashSet;
+
+use super::TimeRanges;
+use crate::machine::Thread;
+use crate::perfdata::SampleId;
+use crate::symbols::{Dso, Symbol};
+
+/// An empty list passes everything.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub time: TimeRanges,
+    /// Sorted.
+    pub cpus: Vec<u32>,
+    pub pids: Vec<i32>,
+    pub tids: Vec<i32>,
+    pub comms: HashSet<String>,
+    /// Short or long names.
+    pub dsos: HashSet<String>,
+    pub symbols: HashSet<String>,
+}
+
+impl Filter {
+    /// Samples that fail this do not exist for the result. Those that fail the other tests count in its total.
+    #[inline]
+    pub fn passes_moment(&self, who: &SampleId) -> bool {
+        self.time.contains(who.time) && (self.cpus.is_empty() || self.cpus.binary_search(&(who.cpu as u32)).is_ok())
+    }
+
+    #[inline]
+    pub fn passes_thread(&self, thread: &Thread) -> bool {
+        (self.pids.is_empty() || self.pids.contains(&thread.pid))
+            && (self.tids.is_empty() || self.tids.contains(&thread.tid))
+            && (self.comms.is_empty() || self.comms.contains(&*thread.comm))
+    }
+
+    /// Whether [`Self::passes_code`] can fail, and so needs symbols to be looked up.
+    #[inline]
+    pub fn restricts_code(&self) -> bool {
+        !self.dsos.is_empty() || !self.symbols.is_empty()
+    }
+
+    /// For the sampled instruction.
+    pub fn passes_code(&self, dso: Option<&Dso>, symbol: Option<&Symbol>) -> bool {
+        let is_listed = |dso: &Dso| self.dsos.contains(dso.short_name()) || self.dsos.contains(dso.long_name());
+        (self.dsos.is_empty() || dso.is_some_and(is_listed))
+            && (self.symbols.is_empty() || symbol.is_some_and(|symbol| self.symbols.contains(symbol.name())))
+    }
+}
