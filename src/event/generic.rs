@@ -98,3 +98,15 @@ pub fn cache_name(config: u64) -> Option<String> {
         _ => None,
     }
 }
+
+/// The usual name and the config of every sensible cache event.
+pub fn cache_events() -> impl Iterator<Item = (String, u64)> {
+    let configs = (0..CACHES.len() as u64).flat_map(|cache| (0..6).map(move |n| cache | (n / 2) << 8 | (n % 2) << 16));
+    configs.filter_map(|config| Some((cache_name(config)?, config)))
+}
+
+/// Every usual name, for suggestions.
+pub fn names() -> Vec<String> {
+    let fixed = HARDWARE.into_iter().chain(SOFTWARE).flatten().map(|name| (*name).to_owned());
+    fixed.chain(cache_events().map(|(name, _)| name)).collect()
+}

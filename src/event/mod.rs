@@ -1,12 +1,20 @@
 //! The event grammar, PMUs and event tables.
 
 mod generic;
+mod grouping;
 mod naming;
+pub mod pmu;
+mod resolve;
+mod syntax;
+mod terms;
+pub mod vendor;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::perfdata::attr::{Attr, AttrFlags, kind};
+pub use grouping::group;
 pub use naming::name_of;
+pub use resolve::MOST_EVENTS;
 
 /// One thing to count or sample, on one PMU.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,8 +33,10 @@ pub struct Event {
     pub cpus: Option<Vec<u32>>,
     /// Whether it counts for the whole machine, and so cannot follow a task.
     pub uncore: bool,
-    /// Whether it came from the same name as the event before it, on another PMU.
-    pub sibling: bool,
+    /// The name as written, if that opens on several PMUs.
+    pub shared_name: Option<String>,
+    /// The type and config of the generic event that it stands for, however it is encoded.
+    pub generic: Option<(u32, u64)>,
     /// Multiplies counts into `unit`.
     pub scale: Option<f64>,
     pub unit: String,
@@ -89,26 +99,33 @@ pub enum Tool {
     SystemTime,
 }
 
+impl Tool {
+    pub const ALL: [Self; 3] = [Self::Duration, Self::UserTime, Self::SystemTime];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Duration => "duration_time",
+            Self::UserTime => "user_time",
+            Self::SystemTime => "system_time",
+        }
+    }
+}
+
 impl Event {
     /// Counts only in user space, and says so in the name: the fallback for a user who may not see the kernel.
     pub fn restrict_to_user(&mut self) {
         self.attr.flags |= AttrFlags::EXCLUDE_KERNEL | AttrFlags::EXCLUDE_HV;
-        let has_modifiers = self.name.contains('/') || self.name.matches(':').count() > self.colons_in_plain_name();
-        self.name.push_str(if has_modifiers { "u" } else { ":u" });
-    }
-
-    fn colons_in_plain_name(&self) -> usize {
-        usize::from(self.attr.kind == kind::TRACEPOINT)
+        let colons_in_plain_name = usize::from(matches!(self.attr.kind, kind::TRACEPOINT | kind::BREAKPOINT));
+        for name in std::iter::once(&mut self.name).chain(&mut self.shared_name) {
+            let has_modifiers = name.contains('/') || name.matches(':').count() > colons_in_plain_name;
+            name.push_str(if has_modifiers { "u" } else { ":u" });
+        }
     }
 }
 
 /// Parses the argument of `-e`. A name can give several events: one per matching tracepoint or PMU.
 pub fn parse(specification: &str) -> Result<Vec<Event>> {
-    let event = |name: &str| {
-        let (kind, config) = generic::find(name.split(':').next()?)?;
-        Some(Event { name: name.to_owned(), attr: Attr { kind, config, ..Attr::default() }, ..Event::default() })
-    };
-    specification.split(',').map(|name| event(name).with_context(|| format!("unknown event '{name}'"))).collect()
+    resolve::all(specification).map_err(|fault| fault.explain(specification))
 }
 
 /// What is sampled when the user names nothing: cycles at the highest precision, on each kind of core.
