@@ -15,7 +15,7 @@ mod walker;
 pub use kernel_chain::split_chain;
 pub use registers::{register_mask, registers_at};
 pub use tables::Tables;
-pub use walker::{MAX_FRAMES, Walker};
+pub use walker::{ABI_64, MAX_FRAMES, Walker};
 
 /// One user frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -19,7 +19,7 @@ pub const MAX_FRAMES: usize = 4096;
 /// Keeps a walker's memory flat in a long live run.
 const MAX_REMEMBERED: usize = 100_000;
 /// `PERF_SAMPLE_REGS_ABI_64`.
-const ABI_64: u64 = 2;
+pub const ABI_64: u64 = 2;
 
 /// One thread's unwinder. It remembers the rule of each address that it meets.
 pub struct Walker {

@@ -1,0 +1,71 @@
+//! Off-CPU samples that the kernel does not give: for threads that already wait when recording starts, and for its end.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::FileExt;
+
+use nix::time::{ClockId, clock_gettime};
+
+use super::backlog::Intake;
+use super::waits::SYNTHESIZED;
+use crate::perfdata::bytes::Word;
+use crate::perfdata::record::write_record;
+use crate::perfdata::sample::Registers;
+use crate::perfdata::{Arch, CpuMode, EventDesc, RecordType, Sample, SampleId};
+use crate::unwind::{ABI_64, registers_at};
+
+/// Pushes a sample for each of the (pid, tid) that is waiting. Returns how many this user may not look at.
+pub(super) fn push_sleepers(event: &EventDesc, threads: &[(i32, i32)], intake: &mut Intake) -> u64 {
+    let mut refused = 0;
+    for &(pid, tid) in threads {
+        // Taken first: if the thread wakes while it is being read, the record of that then ends this wait.
+        let who = SampleId { pid, tid, ..now(event) };
+        match snapshot(pid, tid, event.attr.sample_stack_user as usize) {
+            Ok(Some(((pc, sp), stack))) => {
+                let values: Vec<_> = registers_at(Arch::host(), pc, sp).into_iter().map(Word::new).collect();
+                let user_registers = Registers { abi: ABI_64, mask: event.attr.sample_regs_user, values: &values };
+                push(event, Sample { who, ip: pc, user_registers, user_stack: &stack, ..Sample::default() }, intake);
+            }
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => refused += 1,
+            // It is running, or has ended.
+            _ => {}
+        }
+    }
+    refused
+}
+
+/// Pushes the sample that ends every wait.
+pub(super) fn push_end(event: &EventDesc, intake: &mut Intake) {
+    push(event, Sample { who: now(event), ..Sample::default() }, intake);
+}
+
+fn now(event: &EventDesc) -> SampleId {
+    let time = clock_gettime(ClockId::from_raw(event.attr.clockid)).map(std::time::Duration::from).unwrap_or_default();
+    SampleId { time: time.as_nanos() as u64, id: event.ids.first().copied().unwrap_or(0), cpu: 0, ..SampleId::default() }
+}
+
+fn push(event: &EventDesc, sample: Sample<'_>, intake: &mut Intake) {
+    let (mut record, sample) = (Vec::new(), Sample { period: SYNTHESIZED, ..sample });
+    write_record(&mut record, RecordType::SAMPLE, CpuMode::User as u16, |out| sample.write_body(&event.attr, out));
+    intake.push(&record);
+    intake.flush();
+}
+
+/// A program counter and a stack pointer, which are all the registers that procfs shows.
+type Position = (u64, u64);
+
+/// Where a thread waits and the top of its stack, without stopping or waking it.
+fn snapshot(pid: i32, tid: i32, size: usize) -> io::Result<Option<(Position, Vec<u8>)>> {
+    let position = || fs::read_to_string(format!("/proc/{pid}/task/{tid}/syscall")).map(|line| parse_position(&line));
+    let Some((pc, sp)) = position()? else { return Ok(None) };
+    let mut stack = vec![0; size];
+    let length = File::open(format!("/proc/{pid}/task/{tid}/mem"))?.read_at(&mut stack, sp).unwrap_or(0);
+    stack.truncate(length);
+    Ok((position()? == Some((pc, sp))).then_some(((pc, sp), stack)))
+}
+
+/// The line is `running`, or ends in the stack pointer and the program counter. A kernel thread's are zero.
+fn parse_position(line: &str) -> Option<Position> {
+    let mut numbers = line.split_whitespace().rev().map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok());
+    numbers.next()?.zip(numbers.next()?).filter(|&(pc, sp)| pc != 0 && sp != 0)
+}
