@@ -4,6 +4,7 @@ mod control;
 mod counters;
 mod fallback;
 mod run;
+pub mod stacks;
 mod target;
 
 pub use control::{Control, Delay, Request};

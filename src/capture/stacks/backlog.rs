@@ -80,7 +80,8 @@ impl Intake {
     fn push_snapshot(&mut self, record: RawRecord<'_>) -> Option<()> {
         let (router, attrs) = &*self.events;
         let route = router.route(record).ok()?.filter(|_| record.kind == RecordType::SAMPLE)?;
-        let attr = attrs.get(usize::from(route.event)).filter(|attr| attr.sample_type.contains(SampleType::STACK_USER))?;
+        let attr =
+            attrs.get(usize::from(route.event)).filter(|attr| attr.sample_type.contains(SampleType::STACK_USER))?;
         let mut sample = Sample::parse(attr, record).ok()?;
         let allowed = match self.queue.bytes.load(Relaxed) * 2 / self.roomy {
             0 | 1 => usize::MAX,

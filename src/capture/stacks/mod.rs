@@ -146,7 +146,12 @@ impl Stacks {
     }
 }
 
-fn run(plan: Plan, library: Arc<Library>, outlet: Outlet, mut write: impl FnMut(&[u8]) -> Result<()>) -> Result<Finished> {
+fn run(
+    plan: Plan,
+    library: Arc<Library>,
+    outlet: Outlet,
+    mut write: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<Finished> {
     let file_events = plan.file_events();
     let treatments = file_events.iter().enumerate().map(|(index, event)| Treatment {
         rewritten: plan.is_unwound(index).then_some(event.attr),

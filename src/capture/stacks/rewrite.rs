@@ -103,7 +103,8 @@ impl Rewriter {
         let lookup = |address| item.mapping(address, CpuMode::User);
         let stop = self.walker.walk(Arch::host(), sample, lookup, &mut self.frames);
         // Late in `execve`, the registers are still those of a program that is no longer mapped.
-        let is_replaced = stop == Stop::UnknownCode && sample.cpu_mode() == CpuMode::Kernel && sample.user_stack.is_empty();
+        let is_replaced =
+            stop == Stop::UnknownCode && sample.cpu_mode() == CpuMode::Kernel && sample.user_stack.is_empty();
         if let Some(last) = self.frames.last().filter(|_| !is_replaced) {
             tally.add(stop, lookup(last.lookup_address()).map(|mapping| &mapping.dso), 1);
         }
@@ -135,7 +136,9 @@ fn note(
     let Some(seen) = seen else { return };
     let mut recent: Option<&Mapping> = None;
     for address in addresses.filter(|address| (1..context::LOWEST).contains(address)) {
-        recent = recent.filter(|mapping| mapping.contains(address)).or_else(|| item.frame_at_any_level(address, time).mapping);
+        recent = recent
+            .filter(|mapping| mapping.contains(address))
+            .or_else(|| item.frame_at_any_level(address, time).mapping);
         let Some(mapping) = recent.filter(|mapping| mapping.dso.kind() != DsoKind::Anonymous) else { continue };
         let offset = mapping.offset(address, time);
         if seen.insert((mapping.dso.id(), offset)) {

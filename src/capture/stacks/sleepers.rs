@@ -41,7 +41,12 @@ pub(super) fn push_end(event: &EventDesc, intake: &mut Intake) {
 
 fn now(event: &EventDesc) -> SampleId {
     let time = clock_gettime(ClockId::from_raw(event.attr.clockid)).map(std::time::Duration::from).unwrap_or_default();
-    SampleId { time: time.as_nanos() as u64, id: event.ids.first().copied().unwrap_or(0), cpu: 0, ..SampleId::default() }
+    SampleId {
+        time: time.as_nanos() as u64,
+        id: event.ids.first().copied().unwrap_or(0),
+        cpu: 0,
+        ..SampleId::default()
+    }
 }
 
 fn push(event: &EventDesc, sample: Sample<'_>, intake: &mut Intake) {

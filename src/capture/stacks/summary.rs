@@ -55,7 +55,8 @@ impl Tally {
         }
         if complete < LOW {
             let mut causes: Vec<_> = self.incomplete.iter().map(|((stop, _), cause)| (*stop, cause)).collect();
-            causes.sort_by_key(|(stop, cause)| (u64::MAX - cause.count, *stop, cause.dso.as_deref().map(Dso::long_name)));
+            causes
+                .sort_by_key(|(stop, cause)| (u64::MAX - cause.count, *stop, cause.dso.as_deref().map(Dso::long_name)));
             for (rank, (stop, cause)) in causes.into_iter().take(MAX_CAUSES).enumerate() {
                 let share = percent(cause.count)?;
                 if rank == 0 || share >= 100.0 - LOW {
@@ -84,7 +85,9 @@ fn explain(stop: Stop, dso: Option<&Dso>, snapshot: u32) -> String {
             format!("in generated code ({name}) that keeps no frame pointer. For Java, add -XX:+PreserveFramePointer.")
         }
         Stop::MissingBinary => {
-            format!("in {name}, which is unreadable or has been replaced. Record as a user who can read the running file.")
+            format!(
+                "in {name}, which is unreadable or has been replaced. Record as a user who can read the running file."
+            )
         }
         Stop::OtherArchitecture => {
             format!("in {name}, which is not 64-bit x86 or Arm code. Its stacks are the kernel's frame-pointer chains.")

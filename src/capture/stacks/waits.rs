@@ -37,7 +37,9 @@ impl Waits {
             let route = self.router.route(record).ok().flatten();
             match (record.kind, route.filter(|route| route.event == self.event)) {
                 (RecordType::SAMPLE, Some(_)) => self.begin(record, out),
-                (RecordType::SWITCH | RecordType::SWITCH_CPU_WIDE, Some(route)) if record.misc & misc::SWITCH_OUT == 0 => {
+                (RecordType::SWITCH | RecordType::SWITCH_CPU_WIDE, Some(route))
+                    if record.misc & misc::SWITCH_OUT == 0 =>
+                {
                     if let Some(wait) = self.by_thread.remove(&route.tid) {
                         self.end(&wait, route.time, out);
                     }
@@ -79,7 +81,8 @@ impl Waits {
     }
 
     fn end(&self, wait: &Wait, time: u64, out: &mut Vec<u8>) {
-        let Some(Ok(mut sample)) = RawRecord::first_in(&wait.record).map(|record| Sample::parse(&self.attr, record)) else {
+        let Some(Ok(mut sample)) = RawRecord::first_in(&wait.record).map(|record| Sample::parse(&self.attr, record))
+        else {
             return;
         };
         // It carries the time at which the wait ended, which keeps the file in order.
