@@ -13,7 +13,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use hashbrown::HashMap;
 
-use super::format::{Format, Kernel};
+use super::format::Format;
+use super::kernel::Kernel;
 use crate::perfdata::bytes::{Cursor, Truncated};
 use crate::sys::tracefs::{Tracefs, Tracepoint};
 

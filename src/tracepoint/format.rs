@@ -1,22 +1,18 @@
 //! One tracepoint's format file.
 
-use std::io::Write;
 use std::sync::{Arc, OnceLock};
 
+use anyhow::{Context, Result};
+
+use super::conversion::push_hex;
+use super::kernel::Kernel;
+use super::program::{MAX_TEXT_SIZE, Program, make_printable};
+use super::string::write_bytes;
 use super::{Field, KernelNames};
 use crate::text::printable;
 
-/// What all formats of a recording share.
-pub(super) struct Kernel {
-    pub long_size: usize,
-    pub strings: Box<[u8]>,
-}
-
-impl Kernel {
-    pub fn new(_header_page: &[u8], user_long_size: u8, strings: &[u8]) -> Self {
-        Self { long_size: user_long_size.into(), strings: strings.into() }
-    }
-}
+/// The kernel's events have up to about 60.
+const MAX_FIELDS: usize = 1024;
 
 /// A tracepoint's name and fields, and how to print them.
 pub struct Format {
@@ -26,6 +22,7 @@ pub struct Format {
     text: String,
     kernel: Arc<Kernel>,
     fields: OnceLock<Vec<Field>>,
+    program: OnceLock<Result<Program>>,
 }
 
 impl Format {
@@ -35,7 +32,7 @@ impl Format {
         let name = printable(lines.next()?.strip_prefix("name:")?.trim().as_bytes()).into_owned();
         let id = lines.next()?.strip_prefix("ID:")?.trim().parse().ok()?;
         let system = printable(system).into_owned();
-        Some(Self { id, system, name, text, kernel: kernel.clone(), fields: OnceLock::new() })
+        Some(Self { id, system, name, text, kernel: kernel.clone(), fields: OnceLock::new(), program: OnceLock::new() })
     }
 
     pub fn id(&self) -> u64 {
@@ -51,7 +48,10 @@ impl Format {
     }
 
     fn all_fields(&self) -> &[Field] {
-        self.fields.get_or_init(|| self.text.lines().filter_map(Field::parse).collect())
+        self.fields.get_or_init(|| {
+            let declarations = self.text.lines().filter(|line| line.trim_start().starts_with("field"));
+            declarations.filter_map(Field::parse).take(MAX_FIELDS).collect()
+        })
     }
 
     /// The event's own fields, without those that every event starts with.
@@ -65,25 +65,70 @@ impl Format {
         self.all_fields().iter().find(|field| field.name == name)
     }
 
-    /// Appends the payload as the format's `print fmt` describes it: printable UTF-8, with no line end.
+    fn program(&self) -> &Result<Program> {
+        self.program.get_or_init(|| {
+            let (_, source) = self.text.split_once("\nprint fmt:").context("it has no print fmt")?;
+            Program::compile(source, self.all_fields(), self.kernel.long_size)
+        })
+    }
+
+    /// Why the `print fmt` cannot be evaluated, if that is so.
+    pub fn fallback_reason(&self) -> Option<String> {
+        self.program().as_ref().err().map(|error| printable(error.to_string().as_bytes()).into_owned())
+    }
+
+    /// Appends the payload as the `print fmt` describes it, or else as its fields. The text is UTF-8, with no control
+    /// characters but the tabs and line ends of the `print fmt` itself.
     pub fn print(&self, payload: &[u8], names: KernelNames<'_>, out: &mut Vec<u8>) {
+        // Fields are declared in the order of their offsets.
+        let size = self.all_fields().last().map_or(0, |last| last.offset + last.size);
+        match self.program() {
+            Ok(program) if payload.len() >= size => return program.write(payload, &self.kernel, names, out),
+            Ok(_) => out.extend_from_slice(b"[TRUNCATED]"),
+            Err(_) => out.extend_from_slice(b"[FAILED TO PARSE]"),
+        }
         self.print_fields(payload, names, out);
     }
 
-    /// Appends ` field=value` for each field, as `--raw-trace` shows them.
+    /// Appends ` field=value` for each field that the payload holds, as `--raw-trace` shows them.
     pub fn print_fields(&self, payload: &[u8], names: KernelNames<'_>, out: &mut Vec<u8>) {
-        for field in self.fields() {
-            let _ = write!(out, " {}=", field.name);
+        let limit = out.len() + MAX_TEXT_SIZE;
+        for field in self.fields().iter().filter(|field| field.offset + field.size <= payload.len()) {
+            if out.len() > limit {
+                return out.extend_from_slice(b"...");
+            }
+            [" ", &field.name, "="].iter().for_each(|text| out.extend_from_slice(text.as_bytes()));
             self.print_field(field, payload, names, out);
         }
     }
 
     /// Appends one field's value, as `--raw-trace` shows it.
-    pub fn print_field(&self, field: &Field, payload: &[u8], _names: KernelNames<'_>, out: &mut Vec<u8>) {
-        let _ = (self.kernel.long_size, &self.kernel.strings, field.length);
-        let _ = match field.number(payload) {
-            Some(number) => write!(out, "{}", number as i64),
-            None => write!(out, "{}", printable(field.string(payload))),
-        };
+    pub fn print_field(&self, field: &Field, payload: &[u8], names: KernelNames<'_>, out: &mut Vec<u8>) {
+        let Some(number) = field.number(payload) else { return print_array(field, payload, out) };
+        if let Some(piece) = self.program().as_ref().ok().and_then(|program| program.piece_for(field)) {
+            if piece.follows_hex_prefix() {
+                out.extend_from_slice(b"0x");
+            }
+            piece.write(payload, &self.kernel, names, out);
+        } else if field.type_name.contains('*') || (!field.signed && field.type_name.contains("long")) {
+            push_hex(out, number);
+        } else if field.signed {
+            out.extend_from_slice(itoa::Buffer::new().format(number as i64).as_bytes());
+        } else {
+            out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+        }
+    }
+}
+
+fn print_array(field: &Field, payload: &[u8], out: &mut Vec<u8>) {
+    let string = field.string(payload);
+    if field.is_string() && string.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()) {
+        let start = out.len();
+        out.extend_from_slice(string);
+        make_printable(out, start);
+    } else {
+        out.extend_from_slice(b"ARRAY[");
+        write_bytes(field.bytes(payload), ", ", out);
+        out.push(b']');
     }
 }

@@ -1,8 +1,20 @@
 //! Tracepoint formats: the tracing data that carries them, their fields, and printing a payload as text.
+//!
+//! A `print fmt` is a C `printf` call. On first use `lexer` and `parser` turn each argument into a typed `number` or
+//! `string` expression with its constants folded, and `program` pairs them with the format's `conversion`s.
 
+mod builtins;
+mod conversion;
 mod data;
 mod field;
 mod format;
+mod kernel;
+mod lexer;
+mod number;
+mod parser;
+mod pointer;
+mod program;
+mod string;
 
 pub use data::{Formats, tracing_data};
 pub use field::Field;
