@@ -1,72 +1,210 @@
 //! All the DSOs of one recording, and the rules that turn a record into one of them.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::{Arc, Mutex, OnceLock};
 
-use super::dso::{Dso, DsoKind};
+use hashbrown::HashTable;
+
+use super::dso::{Dso, Source};
+use super::jit::Jit;
+use super::kernel::Kernel;
+use super::locate::LiveFiles;
 use super::mapping::Mapping;
-use super::saved::SavedNames;
+use super::origin::{DsoKind, Identity, KERNEL_NAME, Origin, VDSO_NAME, base_name, module_name};
+use super::saved::{self, SavedNames};
 use super::settings::Settings;
+use super::{as_path, lock, notices};
 use crate::perfdata::record::Mmap;
-use crate::perfdata::{BuildId, CpuMode, Header};
-use crate::text::printable;
+use crate::perfdata::{Arch, BuildId, CpuMode, Header};
 
 pub struct Library {
-    dsos: Mutex<Vec<Arc<Dso>>>,
+    origin: Arc<Origin>,
+    live_files: LiveFiles,
+    /// The latest kernel, which modules belong to.
+    kernel: Mutex<Arc<Kernel>>,
+    dsos: Mutex<Dsos>,
+}
+
+#[derive(Default)]
+struct Dsos {
+    by_id: BTreeMap<u32, Arc<Dso>>,
+    /// Ids, by the hash of their DSO's identity.
+    by_identity: HashTable<(u64, u32)>,
+    hasher: foldhash::fast::RandomState,
+    next_id: u32,
 }
 
 impl Library {
-    pub fn new(_settings: Settings, _header: &Header, _saved: SavedNames) -> Self {
-        Self { dsos: Mutex::default() }
+    pub fn new(settings: Settings, header: &Header, saved: SavedNames) -> Self {
+        Self {
+            origin: Arc::new(Origin::new(settings, header, saved)),
+            live_files: LiveFiles::default(),
+            kernel: Mutex::new(Arc::new(Kernel::new(b"", 0, None))),
+            dsos: Mutex::default(),
+        }
     }
 
-    fn named(&self, kind: DsoKind, name: &[u8]) -> Arc<Dso> {
-        let (mut dsos, name) = (self.dsos.lock().unwrap_or_else(PoisonError::into_inner), printable(name));
-        if let Some(dso) = dsos.iter().find(|dso| dso.name == name) {
-            return dso.clone();
+    /// The DSO with this identity. `describe` gives a new one its short name, its long name and its source.
+    fn intern(&self, identity: Identity<&[u8]>, describe: impl FnOnce() -> (Vec<u8>, Vec<u8>, Source)) -> Arc<Dso> {
+        let Dsos { by_id, by_identity, hasher, next_id } = &mut *lock(&self.dsos);
+        let hash = hasher.hash_one(identity);
+        if let Some((_, id)) = by_identity.find(hash, |(_, id)| by_id[id].identity.borrowed() == identity) {
+            return by_id[id].clone();
         }
-        let dso = Arc::new(Dso { id: dsos.len() as u32, kind, name: name.into_owned() });
-        dsos.push(dso.clone());
+        let (short_name, long_name, source) = describe();
+        let dso = Arc::new(Dso::new(*next_id, identity, [&short_name, &long_name], source, &self.origin));
+        by_identity.insert_unique(hash, (hash, *next_id), |(hash, _)| *hash);
+        by_id.insert(*next_id, dso.clone());
+        *next_id += 1;
         dso
     }
 
     /// The mapping that a record makes, if any. It belongs to the kernel if `dso.kind().is_kernel()`.
     pub fn map(&self, mmap: &Mmap<'_>, mode: CpuMode) -> Option<Mapping> {
-        let kind = if mode == CpuMode::Kernel { DsoKind::Kernel } else { DsoKind::File };
-        let (start, end) = (mmap.start, mmap.start.saturating_add(mmap.length));
-        Some(Mapping { start, end, dso: self.named(kind, mmap.path), bias: start.wrapping_sub(mmap.offset) })
+        match mode {
+            CpuMode::Kernel => self.map_kernel(mmap),
+            CpuMode::GuestKernel | CpuMode::GuestUser => None,
+            _ => Some(self.map_user(mmap)),
+        }
+    }
+
+    fn map_user(&self, mmap: &Mmap<'_>) -> Mapping {
+        let (path, is_executable) = (mmap.path, mmap.protection & libc::PROT_EXEC as u32 != 0);
+        let named = |source| (base_name(path).to_vec(), path.to_vec(), source);
+        let (dso, offset) = if is_anonymous(path) && is_executable {
+            (self.jit_of(mmap.pid), mmap.start)
+        } else if is_anonymous(path) {
+            (self.intern(Identity::new(DsoKind::Anonymous, path, 0), || named(Source::Nothing)), mmap.start)
+        } else if path == VDSO_NAME.as_bytes() {
+            let is_32_bit = mmap.start >> 32 == 0 && matches!(self.origin.arch, Arch::X86_64 | Arch::Arm64);
+            (self.intern(Identity::new(DsoKind::Vdso, path, is_32_bit.into()), || named(Source::Vdso)), 0)
+        } else {
+            let identity =
+                Identity { inode: mmap.inode, build_id: mmap.build_id, ..Identity::new(DsoKind::File, path, 0) };
+            let source = || Source::File { pid: mmap.pid, opened: OnceLock::new(), attempts: 0.into() };
+            (self.intern(identity, || named(source())), mmap.offset)
+        };
+        if is_executable && dso.kind() == DsoKind::File {
+            if is_jitdump(path)
+                && let Some((jit, _)) = self.jit_of(mmap.pid).jit()
+            {
+                jit.announce_dump(as_path(path), &self.origin);
+            } else if self.origin.settings.live && path.starts_with(b"/") {
+                dso.catch_file(|| self.live_files.open(mmap));
+            }
+        }
+        Mapping::new(dso, mmap.start, mmap.length, offset, is_executable)
+    }
+
+    fn jit_of(&self, pid: i32) -> Arc<Dso> {
+        self.intern(Identity::new(DsoKind::Jit, b"", u64::from(pid as u32)), || {
+            let source = Source::Jit(Box::new(Jit::new(pid, &self.origin)));
+            (format!("[JIT] tid {pid}").into(), format!("/tmp/perf-{pid}.map").into(), source)
+        })
+    }
+
+    fn map_kernel(&self, mmap: &Mmap<'_>) -> Option<Mapping> {
+        let path = mmap.path;
+        // The path is the kernel's name and then the symbol whose address is in the offset field.
+        if let Some(rest) = path.strip_prefix(&KERNEL_NAME.as_bytes()[..KERNEL_NAME.len() - 1]) {
+            let dso = self.kernel_at(rest.get(1..).unwrap_or_default(), mmap.offset, mmap.build_id);
+            // A recorder that may not see kernel addresses writes zeros.
+            let length = if (mmap.start, mmap.length) == (0, 0) { u64::MAX } else { mmap.length };
+            return Some(Mapping::new(dso, mmap.start, length, mmap.start, true));
+        }
+        let name = module_name(path).or_else(|| path.starts_with(b"/").then(|| base_name(path).to_vec()))?;
+        let identity = Identity { build_id: mmap.build_id, ..Identity::new(DsoKind::Module, path, mmap.start) };
+        let dso = self.intern(identity, || {
+            let listed = self.origin.listed_kernel_path(&name).filter(|_| path.starts_with(b"["));
+            (name, listed.unwrap_or_else(|| path.to_vec()), Source::Module(lock(&self.kernel).clone()))
+        });
+        Some(Mapping::new(dso, mmap.start, mmap.length, 0, true))
+    }
+
+    fn kernel_at(&self, reference: &[u8], address: u64, build_id: Option<BuildId>) -> Arc<Dso> {
+        self.intern(Identity { build_id, ..Identity::new(DsoKind::Kernel, reference, address) }, || {
+            let kernel = Arc::new(Kernel::new(reference, address, build_id));
+            *lock(&self.kernel) = kernel.clone();
+            let settings = &self.origin.settings;
+            let named = settings.vmlinux.as_ref().filter(|_| !settings.ignore_vmlinux);
+            let path = named.map(|path| path.as_os_str().as_bytes().to_vec());
+            let path = path.or_else(|| self.origin.listed_kernel_path(KERNEL_NAME.as_bytes()));
+            let path = path.unwrap_or_else(|| KERNEL_NAME.into());
+            let is_vmlinux = memchr::memmem::find(&path, b"vmlinux").is_some();
+            (
+                if is_vmlinux { b"[kernel.vmlinux]".as_slice() } else { base_name(&path) }.to_vec(),
+                path,
+                Source::Kernel(kernel),
+            )
+        })
     }
 
     /// The mapping for a KSYMBOL record.
     pub fn map_ksymbol(&self, address: u64, length: u32, name: &[u8]) -> Mapping {
-        let end = address.saturating_add(length.into());
-        Mapping { start: address, end, dso: self.named(DsoKind::Ksymbol, name), bias: address }
+        let identity = Identity::new(DsoKind::Ksymbol, name, length.into());
+        let dso = self.intern(identity, || (name.to_vec(), name.to_vec(), Source::Ksymbol));
+        Mapping::new(dso, address, length.into(), 0, true)
     }
 
     /// The kernel's mapping in a recording that has no record for it.
     pub fn default_kernel(&self) -> Mapping {
-        Mapping { start: 1 << 63, end: u64::MAX, dso: self.named(DsoKind::Kernel, b"[kernel.kallsyms]"), bias: 0 }
+        Mapping::new(self.kernel_at(b"", 0, None), 1 << 63, u64::MAX, 1 << 63, true)
     }
 
     /// A build id that arrives as a record.
-    pub fn add_build_id(&self, _path: &[u8], _mode: CpuMode, _id: BuildId) {}
+    pub fn add_build_id(&self, path: &[u8], mode: CpuMode, id: BuildId) {
+        self.origin.add_build_id(path, mode, id);
+    }
 
     pub fn dso(&self, id: u32) -> Option<Arc<Dso>> {
-        self.dsos.lock().unwrap_or_else(PoisonError::into_inner).get(id as usize).cloned()
+        lock(&self.dsos).by_id.get(&id).cloned()
     }
 
     /// Forgets the DSOs that nothing else holds, except those whose ids `keep` accepts. For long live runs.
-    pub fn sweep(&self, _keep: impl Fn(u32) -> bool) {}
+    pub fn sweep(&self, keep: impl Fn(u32) -> bool) {
+        let Dsos { by_id, by_identity, .. } = &mut *lock(&self.dsos);
+        by_id.retain(|&id, dso| Arc::strong_count(dso) > 1 || keep(id));
+        by_identity.retain(|(_, id)| by_id.contains_key(id));
+    }
 
     /// Starts loading the kernel's symbols in the background.
-    pub fn warm_kernel(&self) {}
+    pub fn warm_kernel(&self) {
+        let origin = self.origin.clone();
+        if !origin.saved.has_kernel() && origin.settings.kallsyms.is_none() {
+            // If no thread can start, the first look-up loads them.
+            let _ = std::thread::Builder::new()
+                .spawn(move || origin.is_running_kernel(None) != Some(false) && origin.running.core().is_some());
+        }
+    }
 
     /// The trailer that ends a recording, holding the names of the functions at these (DSO id, offset) places.
-    pub fn trailer(&self, _hits: impl IntoIterator<Item = (u32, u64)>) -> Vec<u8> {
-        Vec::new()
+    pub fn trailer(&self, hits: impl IntoIterator<Item = (u32, u64)>) -> Vec<u8> {
+        let mut by_dso = BTreeMap::<u32, Vec<u64>>::new();
+        for (id, offset) in hits {
+            by_dso.entry(id).or_default().push(offset);
+        }
+        let mut dsos: Vec<_> = by_dso.iter().filter_map(|(&id, offsets)| Some((self.dso(id)?, offsets))).collect();
+        // The kernel's symbols may still be loading in the background.
+        dsos.sort_by_key(|(dso, _)| dso.kind().is_kernel());
+        saved::write(dsos.iter().filter_map(|(dso, offsets)| Some((dso.identity.borrowed(), dso.to_save(offsets)?))))
     }
 
     /// What the user should know about the names looked up so far, one message each.
     pub fn notices(&self) -> Vec<String> {
-        Vec::new()
+        let dsos: Vec<Arc<Dso>> = lock(&self.dsos).by_id.values().cloned().collect();
+        notices::about(&self.origin, &dsos)
     }
+}
+
+fn is_anonymous(path: &[u8]) -> bool {
+    let prefixes = ["/dev/zero", "/anon_hugepage", "[stack", "/SYSV"];
+    matches!(path, b"//anon" | b"[heap]") || prefixes.iter().any(|prefix| path.starts_with(prefix.as_bytes()))
+}
+
+/// A runtime announces its `jit-PID.dump` by mapping it as code.
+fn is_jitdump(path: &[u8]) -> bool {
+    let pid = base_name(path).strip_prefix(b"jit-").and_then(|rest| rest.strip_suffix(b".dump"));
+    pid.is_some_and(|pid| pid.first().is_some_and(u8::is_ascii_digit))
 }

@@ -1,17 +1,248 @@
-//! Symbols, and tables of them.
+//! A sorted table of symbols. Names stay where they were found, and aliases are weighed only when they are hit.
 
-/// A function or variable.
-#[derive(Debug)]
-pub struct Symbol {
-    /// An offset in its DSO.
-    pub start: u64,
-    pub size: u64,
-    name: Box<str>,
+use std::cmp::Reverse;
+
+use zerocopy::little_endian::{U32, U64};
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
+
+use super::contents::Contents;
+use super::symbol::{Slots, Symbol};
+use crate::text::until_nul;
+
+const PAGE: u64 = 4096;
+/// How many symbols back to look for one that encloses a smaller one.
+const DEEPEST_NESTING: usize = 8;
+
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C)]
+struct Entry {
+    start: U64,
+    size: U32,
+    /// Where its NUL-terminated name starts in its pool.
+    name: U32,
+    pool: u8,
+    traits: Traits,
 }
 
-impl Symbol {
-    /// Printable, and demangled if the settings say so.
-    pub fn name(&self) -> &str {
-        &self.name
+/// What makes one alias a better name than another. Greater is better.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(transparent)]
+pub struct Traits(u8);
+
+impl Traits {
+    /// `binding` is as in [`Symbol::binding`].
+    pub fn new(has_type: bool, binding: char) -> Self {
+        let rank = match binding {
+            'w' => 0,
+            'l' => 1,
+            _ => 2,
+        };
+        Self(u8::from(has_type) << 2 | rank)
+    }
+
+    fn binding(self) -> char {
+        ['w', 'l', 'g', 'g'][usize::from(self.0 & 3)]
+    }
+}
+
+struct Entries(Vec<Entry>);
+
+impl AsRef<[u8]> for Entries {
+    fn as_ref(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+}
+
+#[derive(Default)]
+pub struct Builder {
+    entries: Vec<Entry>,
+    /// Pool zero.
+    own_names: Vec<u8>,
+    other_pools: Vec<Contents>,
+}
+
+impl Builder {
+    /// A size of zero means that it reaches to the next symbol.
+    pub fn add(&mut self, start: u64, size: u64, traits: Traits, name: &[u8]) {
+        if let Ok(position) = u32::try_from(self.own_names.len()) {
+            self.own_names.extend_from_slice(name);
+            self.own_names.push(0);
+            self.push(start, size, traits, 0, position);
+        }
+    }
+
+    /// Takes a string table for the calls of [`Self::add_from_pool`] that follow.
+    pub fn use_pool(&mut self, names: Contents) {
+        self.other_pools.push(names);
+    }
+
+    pub fn add_from_pool(&mut self, start: u64, size: u64, traits: Traits, name: u32) {
+        self.push(start, size, traits, self.other_pools.len() as u8, name);
+    }
+
+    fn push(&mut self, start: u64, size: u64, traits: Traits, pool: u8, name: u32) {
+        self.entries.push(Entry { start: start.into(), size: clamped(size), name: name.into(), pool, traits });
+    }
+
+    /// No symbol without a size reaches across one of `barriers`.
+    pub fn finish(mut self, barriers: &[u64], should_demangle: bool) -> Table {
+        // Stable, because the order of aliases decides among them.
+        self.entries.sort_by_key(|entry| entry.start.get());
+        let mut next = None;
+        for entry in self.entries.iter_mut().rev() {
+            let start = entry.start.get();
+            if entry.size == 0 {
+                let end = next.unwrap_or(start.saturating_add(2 * PAGE - 1) & !(PAGE - 1));
+                let end = barriers.iter().copied().filter(|&barrier| barrier > start).fold(end, u64::min);
+                entry.size = clamped(end.saturating_sub(start));
+            }
+            next = Some(start);
+        }
+        self.other_pools.insert(0, Contents::new(self.own_names));
+        Table::new(Contents::new(Entries(self.entries)), self.other_pools, should_demangle)
+    }
+}
+
+fn clamped(size: u64) -> U32 {
+    u32::try_from(size).unwrap_or(u32::MAX).into()
+}
+
+pub struct Table {
+    entries: Contents,
+    pools: Vec<Contents>,
+    /// A symbol's offset minus its entry's start.
+    shift: u64,
+    should_demangle: bool,
+    /// By the last entry of each group of aliases.
+    symbols: Slots,
+}
+
+impl Table {
+    fn new(entries: Contents, pools: Vec<Contents>, should_demangle: bool) -> Self {
+        Self { symbols: Slots::new(entries.len() / size_of::<Entry>()), entries, pools, shift: 0, should_demangle }
+    }
+
+    /// The same symbols, further on.
+    pub fn shifted(&self, shift: u64, should_demangle: bool) -> Self {
+        Self { shift, ..Self::new(self.entries.clone(), self.pools.clone(), should_demangle) }
+    }
+
+    /// What [`Self::from_bytes`] reads, for a table that holds its own names.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let sizes = [self.entries.len(), self.pools[0].len()].map(|size| U64::new(size as u64));
+        [sizes.as_bytes(), &self.entries, &self.pools[0]].concat()
+    }
+
+    pub fn from_bytes(bytes: &Contents) -> Option<Self> {
+        let (sizes, _) = <[U64; 2]>::read_from_prefix(bytes).ok()?;
+        let entries = bytes.part(size_of_val(&sizes) as u64, sizes[0].get())?;
+        let names = bytes.part((size_of_val(&sizes) + entries.len()) as u64, sizes[1].get())?;
+        Some(Self::new(entries, vec![names], false))
+    }
+
+    #[inline]
+    fn entries(&self) -> &[Entry] {
+        <[Entry]>::ref_from_bytes(&self.entries).unwrap_or_default()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub fn first_start(&self) -> Option<u64> {
+        Some(self.entries().first()?.start.get().wrapping_add(self.shift))
+    }
+
+    fn raw_name(&self, entry: &Entry) -> &[u8] {
+        let pool = self.pools.get(usize::from(entry.pool));
+        until_nul(pool.and_then(|pool| pool.get(entry.name.get() as usize..)).unwrap_or_default())
+    }
+
+    /// The start of the symbol with this name, which may be any alias.
+    pub fn start_of(&self, name: &[u8]) -> Option<u64> {
+        let entry = self.entries().iter().find(|entry| self.raw_name(entry) == name)?;
+        Some(entry.start.get().wrapping_add(self.shift))
+    }
+
+    pub fn find(&self, offset: u64) -> Option<&Symbol> {
+        let (entries, position) = (self.entries(), offset.wrapping_sub(self.shift));
+        let mut before = &entries[..entries.partition_point(|entry| entry.start.get() <= position)];
+        for _ in 0..DEEPEST_NESTING {
+            let start = before.last()?.start;
+            let split = |entries: &[Entry]| entries.partition_point(|entry| entry.start.get() < start.get());
+            let symbol = self.symbols.get_or_make(before.len() - 1, || self.best_of(before, split(before)));
+            if symbol.contains(offset) {
+                return Some(symbol).filter(|symbol| !symbol.raw_name().is_empty());
+            }
+            before = &before[..split(before)];
+        }
+        None
+    }
+
+    /// perf's choice among the aliases from `first` on: one with a size, then by traits, then the one with the fewest
+    /// leading underscores, the longest, and the earliest.
+    fn best_of(&self, entries: &[Entry], first: usize) -> Symbol {
+        let make = |entry: &Entry| {
+            let (start, size) = (entry.start.get().wrapping_add(self.shift), entry.size.get().into());
+            Symbol::new(start, size, entry.traits.binding(), self.raw_name(entry), self.should_demangle)
+        };
+        let (aliases, last) = (&entries[first..], &entries[entries.len() - 1]);
+        let standing = |entry: &Entry| (entry.size != 0, entry.traits);
+        let best = aliases.iter().map(standing).max();
+        let by_name = |symbol: &Symbol| {
+            let name = symbol.name();
+            let is_wrapper = name.starts_with("SyS") || name.starts_with("compat_SyS");
+            (name.bytes().take_while(|&byte| byte == b'_').count(), Reverse(name.len()), is_wrapper)
+        };
+        let candidates = aliases.iter().filter(|entry| Some(standing(entry)) == best).map(make);
+        candidates.min_by(|a, b| by_name(a).cmp(&by_name(b))).unwrap_or_else(|| make(last))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn table(symbols: &[(u64, u64, char, &str)]) -> Table {
+        let mut builder = Builder::default();
+        for &(start, size, binding, name) in symbols {
+            builder.add(start, size, Traits::new(true, binding), name.as_bytes());
+        }
+        builder.finish(&[0x180], true)
+    }
+
+    fn name_at(table: &Table, offset: u64) -> Option<&str> {
+        table.find(offset).map(Symbol::name)
+    }
+
+    #[test]
+    fn the_best_alias_names_an_address() {
+        for (aliases, expected) in [
+            ([(8, 'w', "weak_long"), (8, 'l', "local")], "local"),
+            ([(8, 'l', "local"), (8, 'g', "__g")], "__g"),
+            ([(8, 'g', "_longer"), (8, 'g', "a")], "a"),
+            ([(8, 'g', "a"), (8, 'g', "longer")], "longer"),
+            ([(8, 'g', "a"), (8, 'g', "b")], "a"),
+            ([(0, 'g', "longer"), (0, 'g', "b")], "b"),
+        ] {
+            let table = table(&aliases.map(|(size, binding, name)| (16, size, binding, name)));
+            assert_eq!(name_at(&table, 20), Some(expected));
+        }
+    }
+
+    #[test]
+    fn sizes_bound_symbols() {
+        let table =
+            table(&[(0x10, 0x30, 'g', "outer"), (0x20, 8, 'g', "in"), (0x100, 0, 'g', "open"), (0x200, 0, 'g', "z")]);
+        let names = [0xf, 0x27, 0x28, 0x40, 0x17f, 0x180, 0x1fff, 0x2000].map(|offset| name_at(&table, offset));
+        assert_eq!(names, [None, Some("in"), Some("outer"), None, Some("open"), None, Some("z"), None]);
+    }
+
+    #[test]
+    fn a_table_survives_saving_and_shifting() {
+        let bytes = Contents::new(table(&[(0x10, 8, 'g', "f")]).to_bytes());
+        let table = Table::from_bytes(&bytes).unwrap().shifted(0x1000, true);
+        assert_eq!((table.find(0x1017).unwrap().start, table.start_of(b"f")), (0x1010, Some(0x1010)));
+        assert!(Table::from_bytes(&bytes.part(0, bytes.len() as u64 - 1).unwrap()).is_none());
     }
 }

@@ -5,6 +5,7 @@ use std::fs::{File, Metadata};
 use std::io::{Error, ErrorKind, Result};
 use std::ops::{Deref, Range};
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, Once, PoisonError};
@@ -46,11 +47,26 @@ impl Root {
 
     /// Like [`open_regular`], inside the root.
     pub fn open_regular(&self, path: &Path) -> Result<File> {
+        open_if_regular(|flags| self.open_inside(path, flags))
+    }
+
+    /// A folder inside the root, as a root of its own. It stays readable after its mount namespace has gone.
+    pub fn folder(&self, path: &Path) -> Result<Self> {
+        Ok(Self(self.open_inside(path, LOOK_ONLY | OFlag::O_DIRECTORY)?))
+    }
+
+    /// Whether `path` names this very folder.
+    pub fn is(&self, path: &Path) -> bool {
+        let (own, other) = (fstat(self.0.as_fd()), std::fs::metadata(path));
+        own.is_ok_and(|own| other.is_ok_and(|other| (own.st_dev, own.st_ino) == (other.dev(), other.ino())))
+    }
+
+    fn open_inside(&self, path: &Path, flags: OFlag) -> nix::Result<OwnedFd> {
         let confined = ResolveFlag::RESOLVE_IN_ROOT | ResolveFlag::RESOLVE_NO_MAGICLINKS;
-        open_if_regular(|flags| match openat2(&self.0, path, OpenHow::new().flags(flags).resolve(confined)) {
+        match openat2(&self.0, path, OpenHow::new().flags(flags).resolve(confined)) {
             Err(nix::Error::ENOSYS | nix::Error::EPERM) => self.open_without_links(path, flags),
             opened => opened,
-        })
+        }
     }
 
     /// For kernels and seccomp filters without `openat2`. The kernel reports mapped paths with links resolved.
@@ -155,6 +171,13 @@ impl Deref for MappedFile {
 
     #[inline]
     fn deref(&self) -> &[u8] {
+        &self.map
+    }
+}
+
+impl AsRef<[u8]> for MappedFile {
+    #[inline]
+    fn as_ref(&self) -> &[u8] {
         &self.map
     }
 }

@@ -1,0 +1,104 @@
+//! The kernel that rperf runs on: its identity, its symbols and its vDSO.
+
+use std::fs;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use super::kallsyms::Kallsyms;
+use crate::perfdata::BuildId;
+use crate::symbols::contents::Contents;
+use crate::symbols::elf::{Elf, build_id_in_notes};
+use crate::symbols::origin::VDSO_NAME;
+use crate::symbols::table::Table;
+use crate::symbols::{cache, parse_hex};
+
+#[derive(Default)]
+pub struct Running {
+    build_id: OnceLock<Option<BuildId>>,
+    kallsyms: OnceLock<Option<Kallsyms>>,
+    core: OnceLock<Option<Table>>,
+}
+
+/// A module that is loaded now.
+pub struct LoadedModule<'a> {
+    /// Without brackets.
+    name: &'a str,
+    pub start: u64,
+}
+
+impl<'a> LoadedModule<'a> {
+    /// `name` is in brackets.
+    pub fn find(name: &'a str) -> Option<Self> {
+        let name = name.strip_prefix('[')?.strip_suffix(']')?;
+        let modules = fs::read_to_string("/proc/modules").ok()?;
+        let line = modules.lines().find(|line| line.split(' ').next() == Some(name))?;
+        Some(Self { name, start: parse_hex(line.split(' ').nth(5)?.as_bytes())? })
+    }
+
+    pub fn build_id(&self) -> Option<BuildId> {
+        running_module_build_id(self.name)
+    }
+}
+
+fn module_folder(name: &str) -> PathBuf {
+    Path::new("/sys/module").join(name)
+}
+
+/// `name` is as in `/proc/modules`.
+pub fn running_module_build_id(name: &str) -> Option<BuildId> {
+    build_id_in_notes(&module_folder(name).join("notes/.note.gnu.build-id"))
+}
+
+pub fn running_kernel_build_id() -> Option<BuildId> {
+    build_id_in_notes(Path::new("/sys/kernel/notes"))
+}
+
+impl Running {
+    pub fn release() -> String {
+        nix::sys::utsname::uname().map(|name| name.release().to_string_lossy().into_owned()).unwrap_or_default()
+    }
+
+    pub fn build_id(&self) -> Option<BuildId> {
+        *self.build_id.get_or_init(running_kernel_build_id)
+    }
+
+    /// The kernel's own symbols, which stay the same until it reboots.
+    pub fn core(&self) -> Option<&Table> {
+        let read = || Some(self.kallsyms.get_or_init(read_kallsyms).as_ref()?.core.shifted(0, false));
+        self.core.get_or_init(|| cached("kernel", read)).as_ref()
+    }
+
+    pub fn module(&self, module: &LoadedModule<'_>) -> Option<Table> {
+        // Each loading of a module gives its sysfs folder a new inode.
+        let loading = module_folder(module.name).metadata().ok()?;
+        let name = format!("[{}]", module.name).into_bytes();
+        let table_in = |kallsyms: &Kallsyms| Some(kallsyms.modules.get(&name)?.shifted(0, false));
+        cached(&format!("{}-{:x}-{}", module.name, module.start, loading.ino()), || {
+            // A copy read earlier will do only if the module was already there.
+            let earlier = table_in(self.kallsyms.get_or_init(read_kallsyms).as_ref()?);
+            earlier.filter(|table| table.first_start() == Some(module.start)).or_else(|| table_in(&read_kallsyms()?))
+        })
+    }
+
+    /// Every process has the same one, so rperf's own will do.
+    pub fn vdso() -> Option<Elf> {
+        let maps = fs::read_to_string("/proc/self/maps").ok()?;
+        let range = maps.lines().find(|line| line.ends_with(VDSO_NAME))?.split(' ').next()?;
+        let [start, end] = <[&str; 2]>::from(range.split_once('-')?).map(|address| parse_hex(address.as_bytes()));
+        let mut bytes = vec![0; end?.checked_sub(start?)? as usize];
+        fs::File::open("/proc/self/mem").ok()?.read_exact_at(&mut bytes, start?).ok()?;
+        Elf::parse(Contents::new(bytes), Path::new(VDSO_NAME))
+    }
+}
+
+fn read_kallsyms() -> Option<Kallsyms> {
+    Kallsyms::read(Path::new("/proc/kallsyms"))
+}
+
+fn cached(name: &str, make: impl FnOnce() -> Option<Table>) -> Option<Table> {
+    match fs::read_to_string("/proc/sys/kernel/random/boot_id") {
+        Ok(boot) => cache::table(&format!("{}-{name}", boot.trim()), make),
+        Err(_) => make(),
+    }
+}
