@@ -7,7 +7,7 @@ mod topology;
 
 use anyhow::{Context, Result};
 
-pub use bpf::{BpfProgram, Btf};
+pub use bpf::{BpfFunction, BpfProgram, Btf};
 use codec::{Codec, read, read_many, write_many};
 pub use run::{AuxtraceEntry, BuildIdEntry, ClockData, Compression, ElfMachine, Group, SampleTimes};
 pub use topology::{
