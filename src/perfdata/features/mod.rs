@@ -2,6 +2,7 @@
 
 mod bpf;
 mod codec;
+mod registers;
 mod run;
 mod topology;
 
@@ -9,6 +10,7 @@ use anyhow::{Context, Result};
 
 pub use bpf::{BpfFunction, BpfProgram, Btf};
 use codec::{Codec, read, read_many, write_many};
+pub use registers::register_names;
 pub use run::{AuxtraceEntry, BuildIdEntry, ClockData, Compression, ElfMachine, Group, SampleTimes};
 pub use topology::{
     Cache, Capability, CpuCounts, CpuPlace, CpuTopology, HybridPmu, MemoryNode, MemoryTopology, NumaNode,

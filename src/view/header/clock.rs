@@ -13,8 +13,10 @@ pub fn seconds(nanoseconds: u64) -> String {
 /// A moment since 1970 in the local time zone, in a `strftime` layout.
 pub fn local_time(seconds: u64, layout: &str) -> String {
     let moment = i64::try_from(seconds).ok().and_then(|seconds| Timestamp::from_second(seconds).ok());
-    moment
-        .map_or_else(|| "<error>".to_owned(), |moment| moment.to_zoned(TimeZone::system()).strftime(layout).to_string())
+    moment.map_or_else(
+        || "<error>".to_owned(),
+        |moment| moment.to_zoned_datetime(TimeZone::system()).strftime(layout).to_string(),
+    )
 }
 
 pub fn clock_name(clockid: u32) -> &'static str {
