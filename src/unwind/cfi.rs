@@ -37,7 +37,7 @@ pub(super) type Context = UnwindContext<usize, Storage>;
 pub(super) struct Row {
     pub rule: Rule,
     pub function: Range<u64>,
-    pub is_from_debug_frame: bool,
+    pub is_from_eh_frame: bool,
 }
 
 /// Where one binary's entries are. An index is built only for a section that has none and is needed.
@@ -111,7 +111,7 @@ impl Query<'_> {
         section.set_vendor(self.vendor());
         let bases = BaseAddresses::default();
         let offset = self.search(index, &section, &bases)?;
-        Some(Row { is_from_debug_frame: true, ..self.row_at(&section, &bases, offset)? })
+        Some(Row { is_from_eh_frame: false, ..self.row_at(&section, &bases, offset)? })
     }
 
     /// The offset of the last entry that starts at or before the address.
@@ -146,7 +146,7 @@ impl Query<'_> {
         entry.contains(self.address).then(|| Row {
             rule: self.rule(section, bases, &entry).unwrap_or(Rule::Stop(Stop::BadRules)),
             function: entry.initial_address()..entry.end_address(),
-            is_from_debug_frame: false,
+            is_from_eh_frame: true,
         })
     }
 

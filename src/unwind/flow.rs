@@ -29,8 +29,19 @@ enum CallersFp {
     Lost,
 }
 
-/// The recipe `into` bytes into `function`, if direct branches lead there.
+/// The recipe `into` bytes into `function`.
 pub(super) fn recipe(function: &[u8], into: usize) -> Option<Recipe> {
+    state_at(function, into)?.recipe()
+}
+
+/// How far the frame pointer is above the stack pointer there, if that is fixed.
+pub(super) fn frame_height(function: &[u8], into: usize) -> Option<i64> {
+    let state = state_at(function, into)?;
+    state.sp?.checked_sub(state.fp?)
+}
+
+/// `None` unless direct branches lead there.
+fn state_at(function: &[u8], into: usize) -> Option<State> {
     let mut decoder = Decoder::new(64, function, DecoderOptions::NONE);
     let mut information = InstructionInfoFactory::new();
     let mut is_seen = vec![false; function.len().min(MAX_FUNCTION_SIZE)];
@@ -38,7 +49,7 @@ pub(super) fn recipe(function: &[u8], into: usize) -> Option<Recipe> {
     for _ in 0..MAX_INSTRUCTIONS {
         let (position, state) = pending.pop_front()?;
         if position == into {
-            return state.recipe();
+            return Some(state);
         }
         if is_seen.get_mut(position).is_none_or(|is_seen| std::mem::replace(is_seen, true)) {
             continue;

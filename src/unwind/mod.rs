@@ -5,7 +5,9 @@
 
 mod cfi;
 mod code;
+mod cursor;
 mod flow;
+mod go;
 mod kernel_chain;
 mod registers;
 mod rule;

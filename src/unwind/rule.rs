@@ -15,6 +15,8 @@ pub(super) enum Rule {
     FramePointer,
     /// Follow the frame pointer if no return address lies before what it points to: it could be an ancestor's.
     DoubtfulFramePointer,
+    /// Follow the frame pointer to another stack.
+    StackSwitch,
     /// An arm64 function that calls nothing, so that the link register still holds its return address.
     LinkRegister,
     /// The code that a signal handler returns to.

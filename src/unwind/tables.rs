@@ -5,17 +5,14 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use hashbrown::HashMap;
 
 use super::cfi::{Cfi, Context, Row};
-use super::registers::Isa;
-use super::rule::{Cfa, Restore, Rule};
-use super::{Stop, code, flow};
+use super::registers::{Isa, X86_64};
+use super::rule::Rule;
+use super::{Stop, code, flow, go};
 use crate::perfdata::Arch;
 use crate::symbols::{Binary, Dso};
 
 /// How long the code at an ELF entry point can be where it has neither tables nor a sized symbol, as in `ld.so`.
 const ENTRY_STUB_SIZE: u64 = 96;
-
-/// Go functions that start a stack or switch to another. Go's tables do not mark them.
-const GO_ROOTS: [&str; 7] = ["goexit", "mstart", "rt0_go", "mcall", "morestack", "systemstack", "clone"];
 
 /// What is known about each binary, shared by all walkers and processes.
 #[derive(Debug, Default)]
@@ -56,19 +53,47 @@ impl Tables {
     }
 
     pub(super) fn place(&self, isa: &Isa, dso: &Arc<Dso>, offset: u64, is_exact: bool, context: &mut Context) -> Place {
-        let Some(binary) = dso.binary() else { return Place::undescribed(Rule::Stop(Stop::MissingBinary)) };
-        let elf = binary.elf();
-        if elf.arch() != isa.arch {
-            return Place::undescribed(Rule::Stop(Stop::OtherArchitecture));
-        }
+        self.visit(isa, dso, (offset, is_exact), context, |site, row| site.place(row))
+            .unwrap_or_else(|stop| Place::undescribed(Rule::Stop(stop)))
+    }
+
+    /// How far above the stack pointer an x86-64 function's frame pointer is, for a thread whose registers are unknown.
+    pub(super) fn frame_height(
+        &self,
+        dso: &Arc<Dso>,
+        offset: u64,
+        is_exact: bool,
+        context: &mut Context,
+    ) -> Option<i64> {
+        let height = self.visit(&X86_64, dso, (offset, is_exact), context, |site, row| {
+            let function = row?.function;
+            let code = site
+                .binary
+                .elf()
+                .bytes_at(function.start)?
+                .get(..function.end.checked_sub(function.start)? as usize)?;
+            flow::frame_height(code, site.address.checked_sub(function.start)? as usize)
+        });
+        height.ok()?
+    }
+
+    fn visit<T>(
+        &self,
+        isa: &Isa,
+        dso: &Arc<Dso>,
+        (offset, is_exact): (u64, bool),
+        context: &mut Context,
+        visitor: impl FnOnce(Site<'_>, Option<Row>) -> T,
+    ) -> Result<T, Stop> {
+        let binary = dso.binary().ok_or(Stop::MissingBinary)?;
+        let elf = Some(binary.elf()).filter(|elf| elf.arch() == isa.arch).ok_or(Stop::OtherArchitecture)?;
         let back = u64::from(!is_exact);
-        let Some(inside) = binary.address_of(offset.wrapping_sub(back)) else {
-            return Place::undescribed(Rule::Stop(Stop::NoRules));
-        };
+        let inside = binary.address_of(offset.wrapping_sub(back)).ok_or(Stop::NoRules)?;
         let entry = self.entry(dso);
-        let table = entry.get_or_init(|| Table { cfi: Cfi::new(elf), is_go: elf.section(".gopclntab").is_some() });
-        let site = Site { isa, dso, binary, table, offset, address: inside.wrapping_add(back), is_exact };
-        site.place(table.cfi.row(isa, binary, inside, context))
+        let table = entry.get_or_init(|| Table { cfi: Cfi::new(elf), is_go: go::table(elf).is_some() });
+        let from_go = || table.is_go.then(|| go::Function::at(elf, inside))??.row(isa, inside);
+        let row = table.cfi.row(isa, binary, inside, context).or_else(from_go);
+        Ok(visitor(Site { isa, dso, binary, table, offset, address: inside.wrapping_add(back), is_exact }, row))
     }
 }
 
@@ -92,9 +117,6 @@ impl Site<'_> {
         {
             return described(Rule::SignalReturn);
         }
-        if self.table.is_go && self.is_go_root() {
-            return described(Rule::Stop(Stop::Complete));
-        }
         match row {
             Some(row) => Place { is_past_function: row.function.end == self.address, ..described(self.refine(row)) },
             None => Place::undescribed(self.infer()),
@@ -105,22 +127,19 @@ impl Site<'_> {
         self.offset.wrapping_sub(u64::from(!self.is_exact))
     }
 
-    fn is_go_root(&self) -> bool {
-        let name = self.dso.symbol(self.inside()).and_then(|symbol| symbol.name().strip_prefix("runtime."));
-        name.is_some_and(|name| GO_ROOTS.contains(&name.trim_end_matches(".abi0")))
+    fn go_name(&self) -> Option<&[u8]> {
+        let function = go::Function::at(self.binary.elf(), self.address.wrapping_sub(u64::from(!self.is_exact)));
+        function.map(|function| function.name).or_else(|| Some(self.dso.symbol(self.inside())?.name().as_bytes()))
     }
 
     /// Adds what the tables leave out about frame pointers.
     fn refine(&self, row: Row) -> Rule {
         let Rule::Recipe(mut recipe) = row.rule else { return row.rule };
         let isa = self.isa;
-        if self.table.is_go && row.is_from_debug_frame {
-            recipe.is_inferred = true;
-            if isa.arch == Arch::X86_64 && matches!(recipe.cfa, Cfa::Register(_, 16..)) {
-                recipe.restores = [(isa.fp, Restore::SavedAt(-16)), (isa.ra, Restore::SavedAt(-8))].into();
-                recipe.frame_record = Some(-16);
-            }
-        } else if isa.arch == Arch::Arm64 && recipe.frame_record.is_none() {
+        if self.table.is_go && !row.is_from_eh_frame {
+            return go::refine(isa, self.go_name().unwrap_or_default(), recipe, self.is_exact);
+        }
+        if isa.arch == Arch::Arm64 && recipe.frame_record.is_none() {
             let length = self.address.saturating_sub(row.function.start) as usize;
             let so_far = || self.binary.elf().bytes_at(row.function.start)?.get(..length);
             recipe.frame_record = recipe.saved_pair(isa).filter(|_| so_far().is_some_and(code::has_arm64_frame));

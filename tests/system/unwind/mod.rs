@@ -1,1 +1,183 @@
-//! Tests of unwind.
+//! `record -g` on programs whose call chains are known by construction.
+
+mod known;
+mod load;
+mod off_cpu;
+
+use self::known::{CASES, SCRIPT, Stack, assert_chain, assert_prefix, chain_of, complete_share, read_with_perf};
+use crate::support::{Scratch, project, run};
+
+/// Records into `perf.data`, and gives what `record` said.
+#[track_caller]
+fn record(scratch: &Scratch, arguments: &str) -> String {
+    let recorded = scratch.rperf(&format!("record -e cpu-clock -F 4000 {arguments}"));
+    assert_eq!(recorded.status, 0, "{}", recorded.stderr);
+    recorded.stderr
+}
+
+/// Records with `-g`, and asserts that 99% of the stacks are counted as complete.
+#[track_caller]
+fn record_complete(scratch: &Scratch, command: &str) -> Vec<Stack> {
+    let summary = record(scratch, &format!("-g -- {command}"));
+    assert!(complete_share(&summary) >= 99.0, "{command}: {summary}");
+    read_with_perf(scratch, "perf.data")
+}
+
+fn build_chains(flags: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.compile(&format!("cc -O2 -pthread {flags}"), "unwind/chains.c");
+    scratch.compile("cc -O2 -shared -fPIC", "unwind/plugin.c");
+    scratch
+}
+
+#[track_caller]
+fn assert_cases(build: &str, stacks: &[Stack], cases: &str) {
+    for (thread, chain) in cases.split(' ').map(chain_of) {
+        assert_chain(build, stacks, thread, &chain);
+    }
+}
+
+#[test]
+fn c_without_frame_pointers() {
+    let cases = format!("{CASES} loaded");
+    assert_cases("bfd", &record_complete(&build_chains("-fomit-frame-pointer"), &format!("./chains {cases}")), &cases);
+}
+
+#[test]
+fn every_linker_and_layout() {
+    let cases = "plain signalled threads plt";
+    for flags in [
+        "-no-pie",
+        "-fuse-ld=gold",
+        "-fuse-ld=lld",
+        "-fuse-ld=lld -no-pie",
+        "-DSTATIC -static",
+        "-DSTATIC -static -fuse-ld=lld",
+        "-DSTATIC -static-pie",
+    ] {
+        assert_cases(flags, &record_complete(&build_chains(flags), &format!("./chains {cases}")), cases);
+    }
+}
+
+#[test]
+fn tables_in_a_separate_debug_file() {
+    let scratch = build_chains("-g -fno-asynchronous-unwind-tables");
+    let split = "objcopy --only-keep-debug --compress-debug-sections chains chains.debug";
+    scratch.shell(&format!("{split} && objcopy --strip-all --add-gnu-debuglink=chains.debug chains")).ok();
+    assert_cases("separate", &record_complete(&scratch, "./chains plain realigned"), "plain realigned");
+}
+
+#[test]
+fn a_stack_beyond_the_snapshot_is_a_true_prefix_and_counts_as_truncated() {
+    let scratch = build_chains("");
+    let summary = record(&scratch, "-g ./chains overflow");
+    assert!(complete_share(&summary) < 10.0, "{summary}");
+    let program = scratch.path("chains");
+    assert!(
+        summary.contains(&format!("in {}, where the", program.display())) && summary.contains("auto,64000"),
+        "{summary}"
+    );
+    assert_prefix(&read_with_perf(&scratch, "perf.data"), "overflow", &chain_of("overflow").1, "large");
+}
+
+#[test]
+fn the_advice_for_deep_stacks_works() {
+    let scratch = build_chains("");
+    let depth = |arguments: &str| {
+        record(&scratch, &format!("{arguments} ./chains overflow"));
+        read_with_perf(&scratch, "perf.data").iter().map(|stack| stack.functions.len()).max().unwrap()
+    };
+    assert!(depth("--call-graph auto,64000") > depth("-g") + 20);
+
+    // 80 KB of frames, and the kernel's chain takes over. It is trusted up to the first function of libc.
+    let scratch = build_chains("-fno-omit-frame-pointer");
+    record(&scratch, "-g ./chains beyond");
+    assert_prefix(&read_with_perf(&scratch, "perf.data"), "beyond", &chain_of("beyond").1, "..");
+}
+
+#[test]
+fn code_that_cannot_be_unwound_is_named() {
+    let scratch = build_chains("-s -fno-asynchronous-unwind-tables");
+    let summary = record(&scratch, "-g ./chains plain");
+    assert!(complete_share(&summary) < 10.0, "{summary}");
+    assert!(
+        summary.contains("/chains, in code with neither") && summary.contains("-fasynchronous-unwind"),
+        "{summary}"
+    );
+}
+
+#[test]
+fn cpp() {
+    let scratch = Scratch::new();
+    scratch.compile("c++ -O2", "unwind/virtuals.cpp");
+    let chain = "shapes::fill shapes::Circle::draw .. shapes::render main .. _start";
+    assert_chain("C++", &record_complete(&scratch, "./virtuals"), "known", chain);
+}
+
+#[test]
+fn rust() {
+    let scratch = Scratch::new();
+    scratch.compile("rustc -O", "unwind/closures.rs");
+    let chain = "closures::mix closures::churn .. closures::dispatch ..";
+    assert_chain("Rust", &record_complete(&scratch, "./closures"), "known", chain);
+}
+
+#[test]
+fn go() {
+    let scratch = Scratch::new();
+    let build = |flags: &str| {
+        let mut command = std::process::Command::new("go");
+        command.args(["build", "-ldflags", flags, "-o"]).arg(scratch.path("goroutines"));
+        run(command.arg(project("tests/programs/unwind/goroutines.go"))).ok();
+    };
+    build("");
+    let chain = "main.leaf main.step main.spin main.main.func1 runtime.goexit.abi0";
+    let stacks = |scratch| {
+        record(scratch, "-g ./goroutines");
+        let mut stacks = read_with_perf(scratch, "perf.data");
+        stacks.retain(|stack| stack.functions.first().is_some_and(|leaf| leaf.starts_with("main.")));
+        stacks
+    };
+    assert_chain("Go", &stacks(&scratch), "goroutines", chain);
+
+    // Without its symbols and DWARF. They are put back for perf to name the frames.
+    let named = std::fs::read(scratch.path("goroutines")).unwrap();
+    scratch.shell("strip goroutines").ok();
+    let summary = record(&scratch, "-g -N ./goroutines");
+    assert!(complete_share(&summary) >= 95.0, "{summary}");
+    scratch.write("goroutines", named);
+    let mut stacks = read_with_perf(&scratch, "perf.data");
+    stacks.retain(|stack| stack.functions.first().is_some_and(|leaf| leaf.starts_with("main.")));
+    assert_chain("stripped Go", &stacks, "goroutines", chain);
+}
+
+#[test]
+fn cpython_reaches_its_entry_in_a_small_file() {
+    let scratch = Scratch::new();
+    let script = project("tests/programs/unwind/interpreter.py");
+    let stacks = record_complete(&scratch, &format!("/usr/bin/python3 {} 1", script.display()));
+    let at_entry = stacks.iter().filter(|stack| stack.functions.last().is_some_and(|name| name == "_start")).count();
+    assert!(at_entry * 100 >= stacks.len() * 99, "{at_entry} of {}", stacks.len());
+    let size = scratch.path("perf.data").metadata().unwrap().len() as usize;
+    assert!(size / stacks.len() <= 400, "{size} bytes for {} samples", stacks.len());
+    assert!(!scratch.old_perf("evlist -v").ok().contains("STACK_USER"));
+}
+
+#[test]
+fn perfs_dwarf_files_are_unwound() {
+    let (scratch, cases) = (build_chains("-fuse-ld=lld"), "plain sorting signalled threads vdso plt");
+    scratch.perf(&format!("record -e cpu-clock -F 2000 -m 8M --call-graph dwarf,16384 ./chains {cases}")).ok();
+    assert_cases("dwarf", &known::parse(&scratch.rperf(SCRIPT).ok()), cases);
+}
+
+#[test]
+fn events_can_differ_in_their_call_graphs() {
+    let scratch = build_chains("");
+    record(&scratch, "-e task-clock/call-graph=dwarf/ -e page-faults/call-graph=no/ -g ./chains plain");
+    let attrs = scratch.perf("evlist -v").ok();
+    assert_eq!(attrs.lines().filter(|line| line.contains("STACK_USER")).count(), 1, "{attrs}");
+    let mut stacks = known::parse(&scratch.rperf(SCRIPT).ok());
+    let others = stacks.extract_if(.., |stack| stack.event.starts_with("task-clock")).collect::<Vec<_>>();
+    assert_cases("auto", &stacks, "plain");
+    assert_cases("dwarf", &others, "plain");
+}

@@ -1,0 +1,5 @@
+// The library that chains.c loads.
+void in_plugin(void (*work)(void)) {
+    work();
+    __asm__ volatile("" ::: "memory");
+}

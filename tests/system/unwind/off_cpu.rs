@@ -1,0 +1,71 @@
+//! `record --off-cpu`.
+
+use std::time::{Duration, Instant};
+
+use super::known::{Stack, read_with_perf};
+use super::record;
+use crate::support::{Scratch, run};
+
+const WAITING: &str = "offcpu-time";
+
+/// The seconds of an event whose stacks hold these functions in a row.
+fn seconds(stacks: &[Stack], event: &str, functions: &[&str]) -> f64 {
+    let matching = stacks.iter().filter(|stack| {
+        stack.event.starts_with(event) && stack.functions.windows(functions.len()).any(|run| run == functions)
+    });
+    matching.map(|stack| stack.period as f64 / 1e9).sum()
+}
+
+fn build(flags: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.compile(&format!("cc -O2 -pthread {flags}"), "unwind/waiting.c");
+    scratch
+}
+
+#[test]
+fn three_parts_sleep_and_one_part_work_is_75_percent_waiting() {
+    let scratch = build("");
+    record(&scratch, "--off-cpu ./waiting 4");
+    let stacks = read_with_perf(&scratch, "perf.data");
+    let (waiting, running) = (seconds(&stacks, WAITING, &["nap", "main"]), seconds(&stacks, "cpu-clock", &["main"]));
+    let share = 100.0 * waiting / (waiting + running);
+    assert!((72.0..=78.0).contains(&share), "{waiting} s waiting and {running} s running");
+    assert_eq!(seconds(&stacks, WAITING, &["compute"]), 0.0, "being preempted is not waiting");
+    assert!(seconds(&stacks, WAITING, &["stuck", "forever"]) > 1.5);
+    assert!(scratch.old_perf("report --stdio").ok().contains(WAITING));
+}
+
+#[test]
+fn a_thread_that_never_runs_while_attached_waits_all_the_time() {
+    // The kernel does not show such a thread's frame pointer, which this build's tables rely on.
+    let scratch = build("-fno-omit-frame-pointer");
+    let mut target = scratch.command("./waiting", "1000").spawn().unwrap();
+    let is_stuck = || {
+        let mut threads = std::fs::read_dir(format!("/proc/{}/task", target.id())).unwrap();
+        threads
+            .any(|thread| std::fs::read_to_string(thread.unwrap().path().join("stat")).unwrap().contains("(forever) S"))
+    };
+    while !is_stuck() {
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    let start = Instant::now();
+    let recorded = scratch.rperf(&format!("record --off-cpu -p {} sleep 0.6", target.id()));
+    let elapsed = start.elapsed().as_secs_f64();
+    target.kill().and_then(|()| target.wait()).unwrap();
+    recorded.ok();
+    let waited = seconds(&read_with_perf(&scratch, "perf.data"), WAITING, &["stuck", "forever"]);
+    assert!((0.5..elapsed).contains(&waited), "{waited} s of {elapsed}");
+}
+
+#[test]
+fn it_says_which_privilege_it_needs() {
+    let scratch = Scratch::new();
+    let recorded = run(&mut scratch.plain_user(scratch.install_rperf(), "record --off-cpu true"));
+    let paranoid: i32 =
+        std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap().trim().parse().unwrap();
+    if paranoid >= 2 {
+        recorded.fails_with("perf_event_paranoid");
+    } else {
+        recorded.ok();
+    }
+}
