@@ -25,7 +25,7 @@ use crate::perfdata::read::Block;
 use crate::perfdata::record::write_record;
 use crate::perfdata::{AttrFlags, EventDesc, RecordType};
 use crate::pipeline::{self, Session};
-use crate::symbols::{Dso, Library, SavedNames};
+use crate::symbols::{Dso, Library, SavedNames, Settings};
 
 /// A record leaves the pipeline after two rounds, and its reader needs two more. Further empty ones change nothing.
 const USEFUL_EMPTY_ROUNDS: u32 = 4;
@@ -61,7 +61,11 @@ impl Stacks {
     /// `write` runs on another thread, and gets whole records as the file is to hold them.
     pub fn start(plan: Plan, write: impl FnMut(&[u8]) -> Result<()> + Send + 'static) -> Result<Self> {
         let events = &plan.header.events;
-        let library = Arc::new(Library::new(plan.settings.clone(), &plan.header, SavedNames::default()));
+        let library = Arc::new(Library::new(
+            Settings { live: true, ..plan.settings.clone() },
+            &plan.header,
+            SavedNames::default(),
+        ));
         if plan.notes_hits && events.iter().any(|event| !event.attr.flags.contains(AttrFlags::EXCLUDE_KERNEL)) {
             library.warm_kernel();
         }
