@@ -113,7 +113,8 @@ impl Dso {
         if self.kind().is_kernel() { settings.demangle_kernel } else { settings.demangle }
     }
 
-    fn recorded_build_id(&self) -> Option<BuildId> {
+    /// What the recording says, whatever files are here.
+    pub fn recorded_build_id(&self) -> Option<BuildId> {
         // The header goes by path, which two files can share, so the trailer comes before it.
         let saved = self.saved.as_ref().filter(|saved| saved.build_id.is_some() || saved.stamp != Stamp::default());
         let listed = || match self.kind() {

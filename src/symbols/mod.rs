@@ -7,6 +7,7 @@ mod binary;
 mod cache;
 mod contents;
 mod demangle;
+mod disassembly;
 mod dso;
 mod dwarf;
 mod elf;
@@ -31,6 +32,7 @@ use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use binary::Binary;
+pub use disassembly::{Flow, Instruction, Syntax, Target, disassemble};
 pub use dso::Dso;
 pub use elf::{Elf, Section, build_id_of};
 pub use kernel::{running_kernel_build_id, running_module_build_id};

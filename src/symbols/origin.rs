@@ -70,7 +70,7 @@ pub struct Origin {
     pub settings: Arc<Settings>,
     pub saved: SavedNames,
     pub arch: Arch,
-    pub kernel_release: Option<String>,
+    kernel_release: Option<String>,
     /// Whether samples are timed by the clock that jitdump files use.
     pub has_monotonic_clock: bool,
     pub running: Running,
@@ -132,6 +132,11 @@ impl Origin {
 
     pub fn listed_kernel_build_id(&self) -> Option<BuildId> {
         self.listed_build_id(&self.listed_kernel_path(KERNEL_NAME.as_bytes())?)
+    }
+
+    /// The release of the recording's kernel, for finding its files.
+    pub fn release(&self) -> String {
+        self.kernel_release.clone().unwrap_or_else(Running::release)
     }
 
     /// Whether the running kernel is the recording's, if there is a way to tell.

@@ -53,6 +53,19 @@ impl Index {
             .filter(move |(_, entry)| address - entry.address < entry.size.into())
     }
 
+    /// How much of the start of a perf map's entry later ones cover. A symbol leaves that out, since its start must
+    /// lead back to it.
+    pub fn covered_start(&self, number: u32) -> u64 {
+        let (entry, mut covered) = (&self.entries[number as usize], 0);
+        while covered < entry.size.into()
+            && let Some(later) = self.last_untimed(entry.address.wrapping_add(covered)).filter(|&last| last > number)
+        {
+            let later = &self.entries[later as usize];
+            covered = later.address.wrapping_add(later.size.into()).wrapping_sub(entry.address).max(covered + 1);
+        }
+        covered.min(entry.size.into())
+    }
+
     /// The last entry of a perf map that covers the address.
     pub fn last_untimed(&self, address: u64) -> Option<u32> {
         self.covering(address).filter(|(_, entry)| entry.since.is_none()).map(|(number, _)| number).max()

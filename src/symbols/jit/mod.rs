@@ -160,14 +160,17 @@ impl Jit {
             self.has_unnamed_code.store(true, Ordering::Relaxed);
             return None;
         };
-        let start = if entry.since.is_some() { timed_start(number) } else { entry.address };
-        let make = || Symbol::new(start, entry.size.into(), 'g', &entry.name, false);
+        let make = || {
+            let covered = if entry.since.is_some() { 0 } else { state.index.covered_start(number) };
+            let start = if entry.since.is_some() { timed_start(number) } else { entry.address.wrapping_add(covered) };
+            Symbol::new(start, u64::from(entry.size) - covered, 'g', &entry.name, false)
+        };
         let symbols = self.symbols.get_or_init(|| Slots::new(MOST_FUNCTIONS));
         Some(symbols.get_or_make(number as usize, make)).filter(|symbol| symbol.contains(offset))
     }
 
-    /// A function's instructions, which only a jitdump has.
-    pub fn code(&self, sources: Sources<'_>, symbol: &Symbol) -> Option<Vec<u8>> {
+    /// A function's instructions, which only a jitdump has, and when they were made.
+    pub fn code(&self, sources: Sources<'_>, symbol: &Symbol) -> Option<(Vec<u8>, u64)> {
         let (address, state) = (self.address(symbol.start), self.current(sources));
         let since = state.index.get(split(symbol.start)?.0)?.since;
         // An entry from the trailer has no code, but its twin from the file has.
@@ -175,7 +178,8 @@ impl Jit {
             state.index.covering(address).filter(|(_, entry)| (entry.address, entry.since) == (address, since));
         let (position, size) = twins.find_map(|(_, entry)| Some((entry.code?, entry.size)))?;
         let mut code = vec![0; size as usize];
-        self.dump_file(sources.origin)?.1.read_exact_at(&mut code, position).ok().map(|()| code)
+        self.dump_file(sources.origin)?.1.read_exact_at(&mut code, position).ok()?;
+        Some((code, since?))
     }
 
     /// Every function that can be the name of one of these offsets, now that the files are complete.

@@ -6,16 +6,17 @@ mod running;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use bstr::ByteSlice;
 use kallsyms::Kallsyms;
 pub use running::{LoadedModule, Running, running_kernel_build_id, running_module_build_id};
 
 use super::binary::{Binary, Placement};
-use super::elf::Elf;
 use super::locate::{self, Trouble};
-use super::origin::{KERNEL_NAME, Origin};
+use super::origin::{KERNEL_NAME, Origin, module_name};
 use super::table::Table;
 use super::{as_path, elf_symbols};
 use crate::perfdata::BuildId;
+use crate::sys::files::{MappedFile, open_regular};
 
 /// The recording's kernel.
 pub struct Kernel {
@@ -109,17 +110,27 @@ impl Kernel {
         Ok(at(shift))
     }
 
+    /// The module `name` that was at `start`, if the very same is loaded now.
+    pub fn loaded_module<'a>(
+        &self,
+        origin: &Origin,
+        name: &'a str,
+        start: u64,
+        id: Option<BuildId>,
+    ) -> Option<LoadedModule<'a>> {
+        LoadedModule::find(name).filter(|module| match (id, module.build_id()) {
+            (Some(recorded), Some(loaded)) => recorded.matches(&loaded),
+            _ => module.start == start && self.shift_from_running(origin) == Ok(0),
+        })
+    }
+
     /// The symbols of the module `name` that was at `start`, counted from there.
     pub fn module_symbols(&self, origin: &Origin, name: &str, start: u64, id: Option<BuildId>) -> Option<Table> {
         let counted_from =
             |table: &Table, start: u64| table.shifted(start.wrapping_neg(), origin.settings.demangle_kernel);
         let from_running = || {
-            let module = LoadedModule::find(name)?;
-            let is_same = match (id, module.build_id()) {
-                (Some(recorded), Some(loaded)) => recorded.matches(&loaded),
-                _ => module.start == start && self.shift_from_running(origin) == Ok(0),
-            };
-            Some(counted_from(&is_same.then(|| origin.running.module(&module))??, module.start))
+            let module = self.loaded_module(origin, name, start, id)?;
+            Some(counted_from(&origin.running.module(&module)?, module.start))
         };
         // The file may be from another boot, when the module lay elsewhere.
         let from_file = || {
@@ -133,7 +144,7 @@ impl Kernel {
 }
 
 fn search_path(origin: &Origin, id: &BuildId, recorded_path: &[u8]) -> Vec<PathBuf> {
-    let (settings, release) = (&origin.settings, origin.kernel_release.clone().unwrap_or_else(Running::release));
+    let (settings, release) = (&origin.settings, origin.release());
     let usual = [
         "vmlinux".to_owned(),
         "/boot/vmlinux".to_owned(),
@@ -148,9 +159,19 @@ fn search_path(origin: &Origin, id: &BuildId, recorded_path: &[u8]) -> Vec<PathB
 }
 
 /// A module's file, which must prove itself by its build id, since the module may have been rebuilt in place.
+/// `path` may be only its name in brackets.
 pub fn find_module(origin: &Origin, path: &[u8], id: Option<BuildId>) -> Result<Binary, Trouble> {
     let (settings, id) = (&origin.settings, id.ok_or(Trouble::Missing)?);
-    let paths = [Some(settings.local_path(as_path(path))), settings.in_perf_cache(&id, "elf")];
-    let elf: Elf = locate::first_match(paths.into_iter().flatten(), |elf| elf.has_build_id(&id))?;
-    Ok(Binary::new(Arc::new(elf), as_path(path), Placement::Shifted(0), settings))
+    let path = if path.starts_with(b"[") { installed_module(origin, path) } else { Some(as_path(path).to_owned()) };
+    let paths = [path.as_ref().map(|path| settings.local_path(path)), settings.in_perf_cache(&id, "elf")];
+    let elf = locate::first_match(paths.into_iter().flatten(), |elf| elf.has_build_id(&id))?;
+    Ok(Binary::new(Arc::new(elf), &path.unwrap_or_default(), Placement::Shifted(0), settings))
+}
+
+fn installed_module(origin: &Origin, name: &[u8]) -> Option<PathBuf> {
+    let folder = Path::new("/lib/modules").join(origin.release());
+    let index = origin.settings.local_path(&folder.join("modules.dep"));
+    let index = MappedFile::new(&open_regular(&index).ok()?, &index).ok()?;
+    let mut files = index.lines().filter_map(|line| line.split_str(":").next());
+    files.find(|file| module_name(file).as_deref() == Some(name)).map(|file| folder.join(as_path(file)))
 }
