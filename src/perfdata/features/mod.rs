@@ -9,9 +9,9 @@ mod topology;
 use anyhow::{Context, Result};
 
 pub use bpf::{BpfFunction, BpfProgram, Btf};
-use codec::{Codec, read, read_many, write_many};
+use codec::{Codec, read};
 pub use registers::register_names;
-pub use run::{AuxtraceEntry, BuildIdEntry, ClockData, Compression, ElfMachine, Group, SampleTimes};
+pub use run::{BuildIdEntry, ClockData, Compression, ElfMachine, Group, SampleTimes};
 pub use topology::{
     Cache, Capability, CpuCounts, CpuPlace, CpuTopology, HybridPmu, MemoryNode, MemoryTopology, NumaNode,
     PmuCapabilities, PmuMapping, SchedulerDomain, SchedulerDomains,
@@ -69,7 +69,6 @@ pub struct Features {
     pub has_branch_stack: bool,
     pub pmu_mappings: Vec<PmuMapping>,
     pub groups: Vec<Group>,
-    pub auxtrace_index: Option<Vec<AuxtraceEntry>>,
     /// Whether `perf stat record` wrote the file.
     pub is_stat: bool,
     pub caches: Vec<Cache>,
@@ -145,10 +144,6 @@ impl Features {
             bit::BRANCH_STACK => self.has_branch_stack = true,
             bit::PMU_MAPPINGS => self.pmu_mappings = read(input)?,
             bit::GROUP_DESC => self.groups = read(input)?,
-            bit::AUXTRACE => {
-                let count = input.u64()?;
-                self.auxtrace_index = Some(read_many(input, count)?);
-            }
             bit::STAT => self.is_stat = true,
             bit::CACHE => {
                 let _version = input.u32()?;
@@ -168,6 +163,7 @@ impl Features {
             bit::CPU_DOMAIN_INFO => self.scheduler_domains = Some(read(input)?),
             bit::E_MACHINE => self.elf_machine = Some(read(input)?),
             bit::CLN_SIZE => self.cache_line_size = Some(read(input)?),
+            // AUXTRACE is an index of hardware trace data, which is skipped.
             _ => {}
         }
         Ok(())
@@ -236,11 +232,6 @@ impl Features {
             bit::BRANCH_STACK if self.has_branch_stack => {}
             bit::PMU_MAPPINGS => some(&self.pmu_mappings)?.write(out),
             bit::GROUP_DESC => some(&self.groups)?.write(out),
-            bit::AUXTRACE => {
-                let index = self.auxtrace_index.as_ref()?;
-                (index.len() as u64).write(out);
-                write_many(index, out);
-            }
             bit::STAT if self.is_stat => {}
             bit::CACHE => {
                 1_u32.write(out);

@@ -47,12 +47,6 @@ sequences! {
         machine: u32,
         flags: u32,
     }
-
-    /// Where one piece of hardware trace lies in the file.
-    AuxtraceEntry {
-        offset: u64,
-        size: u64,
-    }
 }
 
 impl Group {

@@ -14,7 +14,7 @@ use self::sample::RegisterNames;
 pub use self::sample::named_registers;
 use crate::perfdata::features::register_names;
 use crate::perfdata::read::PIPE_HEADER_SIZE;
-use crate::perfdata::{AttrFlags, CpuMode, Record, RecordType, Sample, SampleId, SampleType};
+use crate::perfdata::{AttrFlags, CpuMode, Header, Record, RecordType, Sample, SampleId, SampleType};
 use crate::pipeline::{Batch, Item, Plan, Session, Sink};
 use crate::text::printable;
 use crate::view::header::Hex;
@@ -39,12 +39,33 @@ impl<'a> Dump<'a> {
         }
     }
 
-    /// Every record, once and as it is stored.
-    pub fn plan() -> Plan {
-        Plan { wants: |_| true, expand_counters: false, merge_deferred: false, ..Plan::default() }
+    pub fn plan(header: &Header) -> Plan {
+        Plan {
+            // What a compressed record holds is shown in its place.
+            wants: |kind| !matches!(kind, RecordType::COMPRESSED | RecordType::COMPRESSED2),
+            merge_deferred: false,
+            single_worker: header.events.iter().any(|event| event.attr.sample_type.contains(SampleType::READ)),
+            ..Plan::default()
+        }
     }
 
-    pub fn print(&self, out: &mut String, item: &Item<'_>) -> Result<()> {
+    /// A sample with counter values comes once per counter. `previous` remembers it, so that it is dumped once.
+    pub fn print(&self, out: &mut String, item: &Item<'_>, previous: &mut Vec<u8>) -> Result<()> {
+        let record = item.record;
+        if record.kind != RecordType::SAMPLE {
+            return self.record(out, item, None);
+        }
+        let sample = Sample::parse(item.attr, record).map_err(|_| item.damaged())?;
+        if !item.attr.sample_type.contains(SampleType::READ) || previous != record.bytes {
+            record.bytes.clone_into(previous);
+            self.record(out, item, Some(sample))?;
+        }
+        let absent = if sample.cpu_mode() == CpuMode::Hypervisor { "[hypervisor]" } else { "<not found>" };
+        let dso = item.leaf(&sample).mapping.map_or(absent, |mapping| mapping.dso.long_name());
+        Ok(writeln!(out, " ... thread: {}:{}\n ...... dso: {dso}", item.thread.comm, item.thread.tid)?)
+    }
+
+    fn record(&self, out: &mut String, item: &Item<'_>, sample: Option<Sample<'_>>) -> Result<()> {
         let (header, record) = (&self.session.header, item.record);
         let offset = Hex(item.file_offset.saturating_sub(if header.is_pipe { PIPE_HEADER_SIZE } else { 0 }));
         let size = record.bytes.len();
@@ -57,7 +78,6 @@ impl<'a> Dump<'a> {
         }
         out.push('\n');
 
-        let sample = (record.kind == RecordType::SAMPLE).then(|| item.sample()).transpose()?;
         let who = match sample {
             Some(sample) => Some(sample.who),
             None if record.kind == RecordType::ATTR || !item.attr.flags.contains(AttrFlags::SAMPLE_ID_ALL) => None,
@@ -69,8 +89,7 @@ impl<'a> Dump<'a> {
         match (sample, record.parse()) {
             (Some(sample), _) => {
                 out.push_str("PERF_RECORD_SAMPLE");
-                sample::describe(out, item, &sample, &self.registers)?;
-                Ok(Self::owner(out, item, &sample)?)
+                Ok(sample::describe(out, item, &sample, &self.registers)?)
             }
             (_, Ok(Record::DeferredCallchain { cookie, addresses })) => {
                 let who = who.unwrap_or_default();
@@ -98,12 +117,6 @@ impl<'a> Dump<'a> {
         }
         Ok(())
     }
-
-    fn owner(out: &mut String, item: &Item<'_>, sample: &Sample<'_>) -> std::fmt::Result {
-        let absent = if sample.cpu_mode() == CpuMode::Hypervisor { "[hypervisor]" } else { "<not found>" };
-        let dso = item.leaf(sample).mapping.map_or(absent, |mapping| mapping.dso.long_name());
-        writeln!(out, " ... thread: {}:{}\n ...... dso: {dso}", item.thread.comm, item.thread.tid)
-    }
 }
 
 /// One line of a hex dump that has room for `width` bytes.
@@ -116,14 +129,16 @@ pub fn bytes_and_text(out: &mut String, bytes: &[u8], width: usize) {
 }
 
 impl Sink for Dump<'_> {
-    type Worker = ();
+    type Worker = Vec<u8>;
     type Output = Vec<u8>;
 
-    fn worker(&self) {}
+    fn worker(&self) -> Vec<u8> {
+        Vec::new()
+    }
 
-    fn process(&self, (): &mut (), batch: &Batch<'_>) -> Result<Vec<u8>> {
+    fn process(&self, previous: &mut Vec<u8>, batch: &Batch<'_>) -> Result<Vec<u8>> {
         let mut text = String::new();
-        batch.items().try_for_each(|item| self.print(&mut text, &item))?;
+        batch.items().try_for_each(|item| self.print(&mut text, &item, previous))?;
         Ok(text.into_bytes())
     }
 }

@@ -25,8 +25,9 @@ pub(super) fn describe(out: &mut String, header: &Header, item: &Item<'_>) -> Re
         RecordType::ATTR => {
             let attr = Attr::from_bytes(body.bytes(Attr::from_bytes(body.0).size.into())?);
             let name = header.events.iter().find(|event| event.attr == attr).map_or("", |event| &event.name);
-            writeln!(out, "{}", attr_suffix(&attr, name, &header.features.pmu_mappings))?;
+            out.push_str(&attr_suffix(&attr, name, &header.features.pmu_mappings));
         }
+        RecordType::FEATURE if body.0.len() <= 8 => out.push('\n'),
         RecordType::FEATURE => {
             let (bit, mut text) = (body.u64()? as u32, Vec::new());
             if header.features.lists(bit) {

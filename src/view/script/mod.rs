@@ -57,7 +57,7 @@ pub struct Settings {
     pub stop_at: HashSet<String>,
     pub inline: bool,
     pub full_source_path: bool,
-    /// Whether the kernel goes by the path of the vmlinux that was found.
+    /// Whether the kernel and its modules go by the paths of their files.
     pub kernel_path: bool,
     pub nanoseconds: bool,
     pub time_base: TimeBase,
@@ -171,14 +171,14 @@ impl<'a> Script<'a> {
         let Settings { shown, time_base, .. } = self.settings;
         let remembers = |layout: &Layout| layout.fields.intersects(Fields::DATA_SRC | Fields::SRCCODE);
         let base = match self.dump {
-            Some(_) => Dump::plan(),
+            Some(_) => Dump::plan(&self.session.header),
             None if shown.is_empty() => Plan::default(),
             None => Plan { wants: |_| true, merge_deferred: !shown.contains(Shown::DEFERRED), ..Plan::default() },
         };
         Plan {
             // Rounds mean something only in the order in which they were written.
             file_order: shown.contains(Shown::ROUND),
-            single_worker: time_base != TimeBase::Clock || self.layouts.iter().any(remembers),
+            single_worker: base.single_worker || time_base != TimeBase::Clock || self.layouts.iter().any(remembers),
             ..base
         }
     }
@@ -225,6 +225,7 @@ pub struct Worker {
     code: Code,
     data_sources: HashMap<u64, String>,
     data_source_width: usize,
+    dumped: Vec<u8>,
 }
 
 /// Prints one batch.
@@ -242,7 +243,7 @@ impl<'a> Printer<'a> {
         let (script, layout) = (self.script, &self.script.layouts[item.event_index]);
         if let Some(dump) = &script.dump {
             let mut text = String::new();
-            dump.print(&mut text, item)?;
+            dump.print(&mut text, item, &mut self.worker.dumped)?;
             self.out.text(&text);
         }
         if item.record.kind != RecordType::SAMPLE {
@@ -268,8 +269,8 @@ impl Sink for Script<'_> {
     type Output = Text;
 
     fn worker(&self) -> Worker {
-        let (places, prefix, code, data_sources) = Default::default();
-        Worker { frames: Frames::new(self.session), places, prefix, code, data_sources, data_source_width: 0 }
+        let (places, prefix, code, data_sources, dumped) = Default::default();
+        Worker { frames: Frames::new(self.session), places, prefix, code, data_sources, data_source_width: 0, dumped }
     }
 
     fn process(&self, worker: &mut Worker, batch: &Batch<'_>) -> Result<Text> {

@@ -2,11 +2,12 @@
 //!
 //! The same few places come up in millions of frames, so each is formatted once per worker and then copied.
 
+use std::borrow::Cow;
 use std::io::Write;
 
 use hashbrown::HashMap;
 
-use super::Settings;
+use super::Script;
 use super::fields::Fields;
 use super::line::Line;
 use crate::pipeline::Frame;
@@ -71,7 +72,7 @@ impl Places {
     pub fn print(
         &mut self,
         out: &mut Vec<u8>,
-        settings: &Settings,
+        script: &Script<'_>,
         frame: &Frame<'_>,
         role: Role,
         all: Fields,
@@ -84,7 +85,7 @@ impl Places {
         };
         let entry = match self.entries.get(&key) {
             Some(entry) => *entry,
-            None => self.add(key, &Place { settings, frame, role, fields }),
+            None => self.add(key, &Place { script, frame, role, fields }),
         };
         let text = &self.text[entry.start as usize..entry.end as usize];
         if entry.has_inlines {
@@ -117,7 +118,7 @@ impl Places {
 }
 
 struct Place<'a> {
-    settings: &'a Settings,
+    script: &'a Script<'a>,
     frame: &'a Frame<'a>,
     role: Role,
     fields: Fields,
@@ -126,7 +127,7 @@ struct Place<'a> {
 impl Place<'_> {
     /// Tells whether it is one of the functions at which chains stop.
     fn print(&self, out: &mut Vec<u8>, lines: &mut Lines) -> bool {
-        let (frame, settings) = (self.frame, self.settings);
+        let (frame, settings) = (self.frame, &self.script.settings);
         let dso = frame.mapping.map(|mapping| &*mapping.dso);
         let is_chain = self.role == Role::Chain;
         let symbol = (is_chain || self.fields.contains(Fields::SYM)).then(|| frame.symbol()).flatten();
@@ -180,12 +181,7 @@ impl Place<'_> {
             return;
         }
         out.text(" (");
-        let vmlinux =
-            dso.filter(|dso| self.settings.kernel_path && dso.kind() == DsoKind::Kernel).and_then(Dso::binary);
-        match vmlinux {
-            Some(vmlinux) => out.text(&printable(vmlinux.elf().path().as_os_str().as_encoded_bytes())),
-            None => out.text(dso.map_or(UNKNOWN, Dso::long_name)),
-        }
+        out.text(&dso.map_or(UNKNOWN.into(), |dso| self.binary_name(dso)));
         let is_file = |dso: &&Dso| !matches!(dso.kind(), DsoKind::Kernel | DsoKind::Ksymbol | DsoKind::Jit);
         if dso.filter(is_file).is_some() && self.fields.contains(Fields::DSOFF) {
             out.push(b'+');
@@ -194,12 +190,28 @@ impl Place<'_> {
         out.push(b')');
     }
 
+    fn binary_name<'d>(&self, dso: &'d Dso) -> Cow<'d, str> {
+        let wants_path = self.script.settings.kernel_path;
+        let listed = &self.script.session.header.features.build_ids;
+        match dso.kind() {
+            DsoKind::Kernel if wants_path => match dso.binary() {
+                Some(vmlinux) => printable(vmlinux.elf().path().as_os_str().as_encoded_bytes()),
+                None => dso.long_name().into(),
+            },
+            // As in perf, only the modules that the header lists go by their paths.
+            DsoKind::Module if !wants_path && listed.iter().all(|entry| entry.path != dso.long_name().as_bytes()) => {
+                dso.short_name().into()
+            }
+            _ => dso.long_name().into(),
+        }
+    }
+
     /// Without line information, it is the binary's name and the address in it.
     fn source_line(&self, out: &mut Vec<u8>, dso: Option<&Dso>, source: Option<&SourceFrame>) {
         let Some(dso) = dso.filter(|_| self.fields.contains(Fields::SRCLINE)) else { return };
         // Writing to memory cannot fail.
         let _ = match source.and_then(|source| Some((source.file.as_deref()?, source.line))) {
-            Some((path, line)) if self.settings.full_source_path => write!(out, "\n  {path}:{line}"),
+            Some((path, line)) if self.script.settings.full_source_path => write!(out, "\n  {path}:{line}"),
             Some((path, line)) => write!(out, "\n  {}:{line}", path.rsplit('/').next().unwrap_or(path)),
             None => {
                 let linked = dso.binary().filter(|_| !dso.kind().is_kernel());

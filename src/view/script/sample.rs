@@ -45,7 +45,7 @@ impl<'a> Printer<'a> {
 
     #[inline]
     fn place(&mut self, frame: &Frame<'_>, role: Role, fields: Fields) -> bool {
-        self.worker.places.print(self.out, &self.script.settings, frame, role, fields)
+        self.worker.places.print(self.out, self.script, frame, role, fields)
     }
 
     /// Appends the frames in `self.stack`, each on its own lines.
@@ -55,7 +55,7 @@ impl<'a> Printer<'a> {
         for frame in self.stack.iter().take(settings.max_stack) {
             out.push(b'\t');
             out.address(frame.address);
-            if !self.worker.places.print(out, settings, frame, Role::Chain, fields) {
+            if !self.worker.places.print(out, self.script, frame, Role::Chain, fields) {
                 return;
             }
         }
