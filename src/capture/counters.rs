@@ -63,7 +63,7 @@ impl Counter {
         Ok(values.iter().find(|value| id.is_none_or(|id| id == value.id)).unwrap_or_default())
     }
 
-    fn set_enabled(&self, enabled: bool) -> Result<()> {
+    pub(super) fn set_enabled(&self, enabled: bool) -> Result<()> {
         let result = self.descriptors.iter().try_for_each(|descriptor| descriptor.handle.set_enabled(enabled));
         result.with_context(|| format!("cannot switch '{}' on or off", self.event.name))
     }
@@ -92,6 +92,18 @@ impl Counters {
                 opened = group.iter().map(alone).collect();
             }
             self.0.extend(opened?);
+        }
+        Ok(())
+    }
+
+    /// Opens the same events on more threads, any of which may have ended.
+    pub(super) fn extend(&mut self, places: &Places) -> Result<()> {
+        for group in self.0.chunk_by_mut(|_, next| next.event.member).filter(|group| !group[0].event.uncore) {
+            let events: Vec<Event> = group.iter().map(|counter| counter.event.clone()).collect();
+            match open_group(&events, places, Purpose::Sample) {
+                Err(error) if error.is::<Vanished>() => {}
+                more => group.iter_mut().zip(more?).for_each(|(old, new)| old.descriptors.extend(new.descriptors)),
+            }
         }
         Ok(())
     }
@@ -131,6 +143,21 @@ impl Counters {
     }
 }
 
+/// Every thread that an event was to be opened on has ended.
+#[derive(Debug)]
+struct Vanished(Thread);
+
+impl std::fmt::Display for Vanished {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "the process {} has already ended", self.0.pid)
+    }
+}
+
+fn has_ended(thread: Thread, error: &io::Error) -> bool {
+    let is_gone = |error: io::Error| error.kind() == io::ErrorKind::NotFound;
+    error.raw_os_error() == Some(libc::ESRCH) || procfs::status(thread.tid).map_or_else(is_gone, |it| it.is_zombie)
+}
+
 fn open_group(group: &[Event], places: &Places, purpose: Purpose) -> Result<Vec<Counter>> {
     let mut opened: Vec<Counter> = Vec::new();
     for event in group {
@@ -160,7 +187,7 @@ fn open_one(mut event: Event, places: &Places, purpose: Purpose, leader: Option<
     let leaders: Option<HashMap<_, _>> =
         leader.map(|leader| leader.descriptors.iter().map(|open| ((open.cpu, open.thread), &open.handle)).collect());
     let clock = if follows_threads { software::TASK_CLOCK } else { software::CPU_CLOCK };
-    let mut fallbacks = Fallbacks::new(&mut event, (purpose == Purpose::SampleOrClock).then_some(clock));
+    let mut fallbacks = Fallbacks::new(&event, (purpose == Purpose::SampleOrClock).then_some(clock));
     let mut vanished = None;
 
     for (cpu, thread) in spots(&event, places) {
@@ -176,24 +203,18 @@ fn open_one(mut event: Event, places: &Places, purpose: Purpose, leader: Option<
                 result => break result,
             }
         };
-        let explain = |error: &io::Error| {
-            let on_cpu = diagnosis::Scope::Cpu(cpu.unwrap_or(0));
-            diagnosis::open_failure(&event, thread.map_or(on_cpu, |it| diagnosis::Scope::Task(it.tid as u32)), error)
-        };
         match result {
             Ok(handle) => descriptors.push(Descriptor { cpu, thread, handle }),
-            Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {
-                vanished = vanished.or_else(|| Some(explain(&error)))
-            }
+            Err(error) if thread.is_some_and(|thread| has_ended(thread, &error)) => vanished = thread,
             Err(error) if purpose == Purpose::Count && is_unsupported(&error) => {
-                let unsupported = Some(explain(&error));
+                let unsupported = Some(explain(&event, cpu, thread, &error));
                 return Ok(Counter { event, descriptors: Vec::new(), unsupported });
             }
-            Err(error) => bail!(explain(&error)),
+            Err(error) => bail!(explain(&event, cpu, thread, &error)),
         }
     }
-    if let Some(diagnosis) = vanished.filter(|_| descriptors.is_empty()) {
-        bail!(diagnosis);
+    if let Some(thread) = vanished.filter(|_| descriptors.is_empty()) {
+        bail!(Vanished(thread));
     }
     if let Some(filter) = &event.filter {
         let result = descriptors.iter().try_for_each(|descriptor| descriptor.handle.set_filter(filter));
@@ -202,8 +223,13 @@ fn open_one(mut event: Event, places: &Places, purpose: Purpose, leader: Option<
     Ok(Counter { event, descriptors, unsupported: None })
 }
 
+pub(super) fn explain(event: &Event, cpu: Option<u32>, thread: Option<Thread>, error: &io::Error) -> Diagnosis {
+    let on_cpu = diagnosis::Scope::Cpu(cpu.unwrap_or(0));
+    diagnosis::open_failure(event, thread.map_or(on_cpu, |thread| diagnosis::Scope::Task(thread.tid as u32)), error)
+}
+
 /// The CPU and thread of each descriptor that the event needs.
-fn spots(event: &Event, places: &Places) -> Vec<(Option<u32>, Option<Thread>)> {
+pub(super) fn spots(event: &Event, places: &Places) -> Vec<(Option<u32>, Option<Thread>)> {
     let allowed = |cpu: &u32| event.cpus.as_ref().is_none_or(|own| own.contains(cpu));
     let cpus: Vec<Option<u32>> = match (&places.cpus, &event.cpus) {
         (_, Some(own)) if event.uncore && places.threads.is_some() => own.iter().copied().map(Some).collect(),

@@ -40,10 +40,7 @@ pub struct Fallbacks {
 }
 
 impl Fallbacks {
-    pub fn new(event: &mut Event, clock: Option<u64>) -> Self {
-        if event.modifiers.precise_max {
-            event.attr.set_precise_ip(3);
-        }
+    pub fn new(event: &Event, clock: Option<u64>) -> Self {
         Self { clock, precision: event.attr.precise_ip(), flipped_guest: false }
     }
 
@@ -74,13 +71,13 @@ impl Fallbacks {
     }
 
     fn use_clock(&mut self, event: &mut Event) -> bool {
-        let is_cycles = event.attr.kind == kind::HARDWARE && event.attr.config as u32 == 0;
+        let is_cycles = event.generic.unwrap_or((event.attr.kind, event.attr.config)) == (kind::HARDWARE, 0);
         let needs_pmu = event.attr.sample_type.contains(SampleType::BRANCH_STACK);
         let Some(clock) = self.clock.take().filter(|_| is_cycles && !needs_pmu) else { return false };
         (event.attr.kind, event.attr.config) = (kind::SOFTWARE, clock);
         event.attr.set_precise_ip(self.precision);
         event.attr.flags -= AttrFlags::EXCLUDE_GUEST;
-        (event.name, event.pmu) = (event::name_of(&event.attr), None);
+        (event.name, event.pmu, event.generic) = (event::name_of(&event.attr), None, None);
         true
     }
 }

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::notice;
-use crate::sys::procfs;
+use crate::sys::{procfs, sysfs};
 use crate::text::format_cpu_list;
 
 /// The target options, as given. With none of them and no command, the whole machine is measured.
@@ -79,7 +79,7 @@ impl Target {
     }
 
     fn cpus(&self) -> Result<Vec<u32>> {
-        let online = crate::text::parse_cpu_list(&std::fs::read_to_string("/sys/devices/system/cpu/online")?)?;
+        let online = sysfs::online_cpus()?;
         let Some(cpus) = &self.cpus else { return Ok(online) };
         match cpus.iter().find(|cpu| !online.contains(cpu)) {
             Some(cpu) => bail!("CPU {cpu} is not online; this machine has {}", format_cpu_list(&online)),

@@ -1,5 +1,7 @@
 //! `perf_event_open` and what can be done with the descriptor that it gives.
 
+pub mod bpf;
+
 use std::ffi::CString;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};

@@ -42,10 +42,6 @@ impl Ring {
         Ok(Self { base: base.cast(), page, size, overwrites })
     }
 
-    pub fn size(&self) -> usize {
-        self.size
-    }
-
     fn position(&self, offset: usize) -> &AtomicU64 {
         // SAFETY: both positions are aligned words in the control page, which the kernel accesses atomically.
         unsafe { self.base.add(offset).cast().as_ref() }
@@ -56,6 +52,11 @@ impl Ring {
         let head = self.position(HEAD).load(Ordering::Relaxed);
         std::sync::atomic::fence(Ordering::Acquire);
         head
+    }
+
+    /// How many bytes [`Self::consume`] would show.
+    pub fn unread(&self) -> usize {
+        if self.overwrites { 0 } else { self.head().wrapping_sub(self.position(TAIL).load(Ordering::Relaxed)) as usize }
     }
 
     /// `length` bytes from `position`, in two parts where they wrap around.
@@ -77,7 +78,7 @@ impl Ring {
             return;
         }
         let tail = self.position(TAIL).load(Ordering::Relaxed);
-        let unread = self.head().wrapping_sub(tail) as usize;
+        let unread = self.unread();
         // SAFETY: the kernel leaves the bytes between the tail and the head alone until the tail moves.
         let taken = take(unsafe { self.bytes(tail, unread) }).min(unread);
         self.position(TAIL).store(tail.wrapping_add(taken as u64), Ordering::Release);

@@ -1,5 +1,7 @@
 //! The command that is measured: forked early, so that events can be opened on it, and started later.
 
+pub mod scheduling;
+
 use std::ffi::{CString, OsString};
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
@@ -25,17 +27,6 @@ pub fn raise_limits() {
     };
     EARLIER_LIMITS
         .get_or_init(|| [Resource::RLIMIT_NOFILE, Resource::RLIMIT_MEMLOCK].into_iter().filter_map(raise).collect());
-}
-
-/// Puts the calling thread, and the threads that it then starts, under SCHED_FIFO.
-pub fn set_realtime_priority(priority: i32) -> io::Result<()> {
-    // SAFETY: all zeros is a valid `sched_param`, which outlives the call.
-    let failure = unsafe {
-        let mut parameters: libc::sched_param = std::mem::zeroed();
-        parameters.sched_priority = priority;
-        libc::pthread_setschedparam(libc::pthread_self(), libc::SCHED_FIFO, &parameters)
-    };
-    if failure == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(failure)) }
 }
 
 /// A descriptor that becomes readable when the process has ended. Linux has these since 5.3.

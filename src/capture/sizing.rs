@@ -1,0 +1,142 @@
+//! How large rings and stack snapshots are, and how many threads read them.
+//!
+//! A sample takes its whole snapshot from the ring, however shallow the stack. The ring must hold what arrives while
+//! its reader waits for a CPU, so where locked memory is short the snapshot shrinks: that costs only the outer frames
+//! of deep stacks, where a full ring would cost whole samples.
+
+use nix::sys::resource::{Resource, getrlimit};
+
+use super::sampling::Configured;
+use super::syntax::CallGraph;
+use crate::perfdata::attr::{kind, software};
+use crate::perfdata::{Attr, AttrFlags};
+use crate::sys::ring::page_size;
+use crate::sys::{procfs, sysfs};
+
+/// perf's size, which every user may lock on each CPU.
+const USUAL_RING: usize = 512 << 10;
+pub const LARGEST_RING: usize = 16 << 20;
+/// Milliseconds of samples that a ring holds if it may, and at the least.
+const COMFORTABLE_HOLD: usize = 60;
+const LEAST_HOLD: usize = 28;
+/// Snapshots are as large as keeps the copying near this many bytes a second, within the bounds that follow.
+const SNAPSHOT_TRAFFIC: usize = 128 << 20;
+pub const USUAL_SNAPSHOT: usize = 32 << 10;
+const LARGEST_SNAPSHOT: usize = 60 << 10;
+const SMALLEST_SNAPSHOT: usize = 1 << 10;
+/// A sample without its snapshot: the fixed fields, registers and a call chain.
+const SAMPLE_SIZE: usize = 400;
+/// Guesses at the samples a second of an event that has no set rate, with and without the cost of a snapshot.
+const BURST_RATE: usize = 100_000;
+const SNAPSHOT_BURST_RATE: usize = 8000;
+/// What one reader is given: bytes a second, and rings.
+const READER_TRAFFIC: usize = 600 << 20;
+const READER_RINGS: usize = 32;
+const CAP_IPC_LOCK: u32 = 14;
+
+/// What the events can put into one ring.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Demand {
+    /// Bytes a second, apart from snapshots whose size is still open.
+    pub fixed_traffic: usize,
+    /// Samples a second that have such snapshots.
+    pub snapshot_rate: usize,
+}
+
+impl Demand {
+    pub fn of(events: &[Configured]) -> Self {
+        let mut demand = Self::default();
+        for Configured { event, call_graph } in events {
+            let snapshot = match *call_graph {
+                Some(CallGraph::Auto(size)) => size,
+                _ => Some(event.attr.sample_stack_user),
+            };
+            let rate = rate(&event.attr, if snapshot == Some(0) { BURST_RATE } else { SNAPSHOT_BURST_RATE });
+            demand.fixed_traffic += rate * (SAMPLE_SIZE + snapshot.unwrap_or(0) as usize);
+            demand.snapshot_rate += if snapshot.is_none() { rate } else { 0 };
+        }
+        demand
+    }
+
+    /// The snapshot size when memory is no object.
+    pub fn full_snapshot(&self) -> u32 {
+        (SNAPSHOT_TRAFFIC / self.snapshot_rate.max(1)).clamp(USUAL_SNAPSHOT, LARGEST_SNAPSHOT) as u32 & !1023
+    }
+
+    fn traffic(&self, snapshot: u32) -> usize {
+        self.fixed_traffic + self.snapshot_rate * snapshot as usize
+    }
+
+    /// The size of each of `rings` rings, of which all must fit in `lockable` bytes.
+    pub fn ring_size(&self, rings: usize, lockable: usize) -> usize {
+        let wanted = (self.traffic(self.full_snapshot()) / 1000 * COMFORTABLE_HOLD).next_power_of_two();
+        let room = (lockable / rings.max(1)).saturating_sub(page_size()).max(page_size());
+        wanted.clamp(USUAL_RING, LARGEST_RING).min(1 << room.ilog2())
+    }
+
+    /// The largest snapshot that rings of this size can bear.
+    pub fn snapshot_size(&self, ring_size: usize) -> u32 {
+        let spare_traffic = (ring_size * 1000 / LEAST_HOLD).saturating_sub(self.fixed_traffic);
+        let fitting = (spare_traffic / self.snapshot_rate.max(1)).min(ring_size / 8).max(SMALLEST_SNAPSHOT);
+        fitting.min(self.full_snapshot() as usize) as u32 & !1023
+    }
+
+    pub fn readers(&self, cpus: usize, snapshot: u32) -> usize {
+        (self.traffic(snapshot) * cpus).div_ceil(READER_TRAFFIC).max(cpus.div_ceil(READER_RINGS)).clamp(1, cpus.max(1))
+    }
+}
+
+/// Samples a second on a busy CPU.
+fn rate(attr: &Attr, unknown: usize) -> usize {
+    const NANOSECONDS: u64 = 1_000_000_000;
+    let is_clock = attr.kind == kind::SOFTWARE && attr.config <= software::TASK_CLOCK;
+    let rate = match attr.sample_period {
+        period if period == 0 || attr.is_dummy() => 0,
+        frequency if attr.flags.contains(AttrFlags::FREQ) => frequency,
+        period if is_clock => NANOSECONDS / period,
+        // Cycles and instructions, at a few of them each nanosecond.
+        period if attr.kind == kind::HARDWARE && attr.config as u32 <= 1 => 4 * NANOSECONDS / period,
+        period => (4 * NANOSECONDS / period).min(unknown as u64),
+    };
+    rate.min(BURST_RATE as u64) as usize
+}
+
+/// A share of the machine's memory, in bytes, that is fair to take for rings.
+fn fair_memory() -> usize {
+    procfs::memory_kib("MemTotal").map_or(256 << 20, |total| (total << 10) as usize / 32)
+}
+
+/// How much this user's rings may take in all. Other recordings by the same user can leave less.
+pub fn lockable_memory() -> usize {
+    let status = std::fs::read("/proc/self/status").unwrap_or_default();
+    let capabilities = procfs::field(&status, "CapEff").and_then(procfs::hex).unwrap_or(0);
+    let cpus = sysfs::online_cpus().map_or(1, |cpus| cpus.len());
+    let allowance = (procfs::kernel_setting::<usize>("perf_event_mlock_kb").unwrap_or(0) << 10) * cpus;
+    let is_unlimited = capabilities >> CAP_IPC_LOCK & 1 != 0 || procfs::kernel_setting("perf_event_paranoid") < Some(0);
+    let limit = getrlimit(Resource::RLIMIT_MEMLOCK).map_or(0, |(soft, _)| soft as usize);
+    let fair = fair_memory().max(allowance);
+    if is_unlimited { fair } else { allowance.saturating_add(limit).min(fair) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The KiB in a ring and in a snapshot, and the number of readers, for `-g` at 4 kHz.
+    fn choice(cpus: usize, lockable: usize) -> (usize, u32, usize) {
+        let demand = Demand { fixed_traffic: 4000 * SAMPLE_SIZE, snapshot_rate: 4000 };
+        let ring = demand.ring_size(cpus, lockable);
+        let snapshot = demand.snapshot_size(ring);
+        (ring >> 10, snapshot >> 10, demand.readers(cpus, snapshot))
+    }
+
+    #[test]
+    fn snapshots_shrink_with_the_memory_that_may_be_locked() {
+        let allowance = |cpus: usize| cpus * (USUAL_RING + page_size());
+        assert_eq!(choice(2, 768 << 20), (8192, 32, 1));
+        assert_eq!(choice(2, allowance(2) + (8 << 20)), (4096, 32, 1));
+        assert_eq!(choice(2, allowance(2) + (64 << 10)), (512, 4, 1));
+        assert_eq!(choice(256, 16 << 30), (8192, 32, 54));
+        assert_eq!(choice(256, allowance(256) + (8 << 20)), (512, 4, 8));
+    }
+}

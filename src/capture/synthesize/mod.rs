@@ -1,0 +1,108 @@
+//! Records for what was there before the events were: the kernel reports only changes.
+
+mod bpf;
+mod kernel;
+mod tasks;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rayon::prelude::*;
+use zerocopy::IntoBytes;
+
+pub use self::tasks::Subjects;
+use crate::perfdata::record::{Mmap, misc, write_record};
+use crate::perfdata::{Attr, AttrFlags, CpuMode, RecordType, SampleId};
+
+/// Below this many processes, starting threads takes longer than they save.
+const PARALLEL_PROCESSES: usize = 200;
+
+/// What to describe, and how hard to try.
+#[derive(Clone, Debug)]
+pub struct Synthesis {
+    pub tasks: bool,
+    pub mappings: bool,
+    pub cgroups: bool,
+    /// How long one process's mappings may take.
+    pub map_timeout: Option<Duration>,
+    pub threads: Option<usize>,
+}
+
+impl Default for Synthesis {
+    fn default() -> Self {
+        Self { tasks: true, mappings: true, cgroups: true, map_timeout: None, threads: None }
+    }
+}
+
+impl Synthesis {
+    /// The records end as those of `attr` do, and are of the kinds that `side_band` asks the kernel for.
+    pub(super) fn records(&self, attr: &Attr, side_band: AttrFlags, subjects: &Subjects<'_>) -> Result<Vec<u8>> {
+        let mut ending = Vec::new();
+        SampleId { pid: 0, tid: 0, cpu: 0, ..SampleId::default() }.write(attr, &mut ending);
+        let new_records = || Records { bytes: Vec::new(), ending: &ending, side_band };
+        let mut records = new_records();
+        kernel::describe(&mut records);
+        if side_band.contains(AttrFlags::KSYMBOL) {
+            bpf::describe(&mut records);
+        }
+        if self.cgroups && side_band.contains(AttrFlags::CGROUP) {
+            tasks::describe_cgroups(&mut records);
+        }
+        if let Subjects::Unstarted(pid) = *subjects {
+            tasks::describe_unstarted(pid, &mut records);
+        } else if self.tasks {
+            let (threads, build_ids) = (subjects.threads(), tasks::BuildIds::default());
+            let processes: Vec<_> = threads.chunk_by(|a, b| a.pid == b.pid).collect();
+            let describe = |threads: &&[_]| {
+                let mut records = new_records();
+                tasks::describe_process(threads, self, &build_ids, &mut records);
+                records.bytes
+            };
+            let parts: Vec<Vec<u8>> = match self.threads.unwrap_or(usize::from(processes.len() < PARALLEL_PROCESSES)) {
+                1 => processes.iter().map(describe).collect(),
+                count => {
+                    let pool = rayon::ThreadPoolBuilder::new().num_threads(count).build();
+                    pool.context("cannot start threads")?.install(|| processes.par_iter().map(describe).collect())
+                }
+            };
+            records.bytes.extend(parts.concat());
+        }
+        Ok(records.bytes)
+    }
+}
+
+struct Records<'a> {
+    bytes: Vec<u8>,
+    /// The identifying fields, all zero.
+    ending: &'a [u8],
+    side_band: AttrFlags,
+}
+
+impl Records<'_> {
+    fn add(&mut self, kind: RecordType, misc: u16, fields: &[&[u8]], name: Option<&[u8]>) {
+        write_record(&mut self.bytes, kind, misc, |out| {
+            fields.iter().for_each(|field| out.extend_from_slice(field));
+            if let Some(name) = name {
+                let name = &name[..name.len().min(libc::PATH_MAX as usize - 1)];
+                out.extend_from_slice(name);
+                out.resize((out.len() + 1).next_multiple_of(8), 0);
+            }
+            out.extend_from_slice(self.ending);
+        });
+    }
+
+    fn add_mapping(&mut self, mmap: &Mmap<'_>, mode: CpuMode, mut flags: u16) {
+        let inode = mmap.inode;
+        let mut identity =
+            [[inode.major, inode.minor].as_bytes(), [inode.number, inode.generation].as_bytes()].concat();
+        if let Some(id) = &mmap.build_id {
+            identity = [&[id.as_bytes().len() as u8, 0, 0, 0], id.as_bytes()].concat();
+            identity.resize(24, 0);
+            flags |= misc::MMAP_BUILD_ID;
+        }
+        let (task, range) = ([mmap.pid, mmap.tid], [mmap.start, mmap.length, mmap.offset]);
+        let access = [mmap.protection, mmap.flags];
+        let fields = [task.as_bytes(), range.as_bytes(), &identity, access.as_bytes()];
+        self.add(RecordType::MMAP2, mode as u16 | flags, &fields, Some(mmap.path));
+    }
+}

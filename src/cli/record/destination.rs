@@ -1,0 +1,179 @@
+//! Where a recording goes, arranged so that no earlier one is harmed.
+//!
+//! A new file is made under a temporary name and takes the real one only when recording has begun. It is locked
+//! while it is written, which is how a second recorder knows to leave it alone.
+
+use std::fs::{self, File, Metadata, Permissions, TryLockError};
+use std::io::{self, IsTerminal};
+use std::os::fd::AsFd;
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use nix::unistd::{dup2_stdout, geteuid};
+use tempfile::TempPath;
+
+const DEFAULT_NAME: &str = "perf.data";
+const PRIVATE: u32 = 0o600;
+/// The kernel's own limit.
+const MOST_LINKS: usize = 40;
+
+pub struct Destination {
+    file: File,
+    /// As the user named it. `None` is standard output.
+    pub name: Option<PathBuf>,
+    /// With links followed.
+    path: PathBuf,
+    pub is_pipe: bool,
+    state: State,
+}
+
+enum State {
+    Temporary(TempPath),
+    /// A file that was there and empty, as `mktemp` or a shell's `>` leaves it. Someone may hold it open.
+    Borrowed,
+    Settled,
+}
+
+impl Destination {
+    /// With no name, a pipe on standard output is used, as perf does.
+    pub fn open(name: Option<&Path>) -> Result<Self> {
+        let stdout = io::stdout().as_fd().try_clone_to_owned().map(File::from);
+        let is_fifo = |file: &File| file.metadata().is_ok_and(|metadata| metadata.file_type().is_fifo());
+        if name.map_or_else(|| stdout.as_ref().is_ok_and(is_fifo), |name| name == "-") {
+            let file = stdout.context("standard output is closed")?;
+            ensure!(!file.is_terminal(), "a recording is not text: send standard output to a pipe or a file");
+            // What the workload prints must not get into the recording.
+            dup2_stdout(io::stderr())?;
+            return Ok(Self { file, name: None, path: PathBuf::new(), is_pipe: true, state: State::Settled });
+        }
+        let name = name.unwrap_or(Path::new(DEFAULT_NAME));
+        Self::open_named(name).with_context(|| format!("cannot write to {}", name.display()))
+    }
+
+    fn open_named(name: &Path) -> Result<Self> {
+        let path = follow_trusted_links(name)?;
+        let (file, state) = match fs::metadata(name) {
+            Ok(metadata) if metadata.is_dir() => bail!("it is a directory"),
+            Ok(metadata) if !metadata.is_file() => (open_special(name, &metadata)?, State::Settled),
+            _ => match claim(&path)? {
+                Some(file) => (file, State::Borrowed),
+                None => create_beside(&path).map(|(file, temporary)| (file, State::Temporary(temporary)))?,
+            },
+        };
+        let is_pipe = file.metadata()?.file_type().is_fifo();
+        Ok(Self { file, name: Some(name.to_owned()), path, is_pipe, state })
+    }
+
+    pub fn file(&self) -> io::Result<File> {
+        self.file.try_clone()
+    }
+
+    pub fn is_regular(&self) -> bool {
+        !self.is_pipe && self.file.metadata().is_ok_and(|metadata| metadata.is_file())
+    }
+
+    /// Gives the file its name. An earlier recording of that name becomes `.old`.
+    pub fn commit(&mut self) -> Result<()> {
+        let State::Temporary(mut temporary) = std::mem::replace(&mut self.state, State::Settled) else { return Ok(()) };
+        let failed = || format!("cannot write to {}", self.path.display());
+        // Another recorder may have started since the file was made, or may be starting now.
+        loop {
+            match temporary.persist_noclobber(&self.path) {
+                Ok(()) => return Ok(()),
+                Err(failure) if fs::symlink_metadata(&self.path).is_ok() => temporary = failure.path,
+                Err(failure) => return Err(failure.error).with_context(failed),
+            }
+            claim(&self.path).with_context(failed)?;
+            let moved = match fs::symlink_metadata(&self.path) {
+                Ok(metadata) if metadata.len() == 0 => fs::remove_file(&self.path),
+                _ => fs::rename(&self.path, with_suffix(&self.path, "old")),
+            };
+            moved
+                .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+                .with_context(failed)?;
+        }
+    }
+
+    /// Renames the finished file to carry the time, in hundredths of a second, and gives its new path.
+    pub fn add_timestamp(&self) -> Result<PathBuf> {
+        loop {
+            let stamp = jiff::Timestamp::now()
+                .to_zoned_datetime(jiff::tz::TimeZone::system())
+                .strftime("%Y%m%d%H%M%S%2f")
+                .to_string();
+            let stamped = with_suffix(&self.path, &stamp);
+            if fs::symlink_metadata(&stamped).is_err() {
+                fs::rename(&self.path, &stamped).with_context(|| format!("cannot rename to {}", stamped.display()))?;
+                return Ok(stamped);
+            }
+            std::thread::sleep(std::time::Duration::from_millis(5));
+        }
+    }
+}
+
+impl Drop for Destination {
+    fn drop(&mut self) {
+        if matches!(self.state, State::Borrowed) {
+            let _ = self.file.set_len(0);
+        }
+    }
+}
+
+fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    path.with_added_extension(suffix)
+}
+
+/// Anyone else could have put it there to have the recording written where they choose.
+fn is_trusted(metadata: &Metadata) -> bool {
+    [0, geteuid().as_raw()].contains(&metadata.uid())
+}
+
+fn follow_trusted_links(name: &Path) -> Result<PathBuf> {
+    let mut path = name.to_owned();
+    for _ in 0..MOST_LINKS {
+        let Some(link) = fs::symlink_metadata(&path).ok().filter(Metadata::is_symlink) else { return Ok(path) };
+        ensure!(is_trusted(&link), "it is a link that another user made; remove it, or name the real file with -o");
+        path = path.parent().unwrap_or(Path::new("")).join(fs::read_link(&path)?);
+    }
+    bail!("it leads through too many links")
+}
+
+/// A FIFO, or a device such as `/dev/null`.
+fn open_special(name: &Path, seen: &Metadata) -> Result<File> {
+    ensure!(is_trusted(seen), "it is not a regular file, and belongs to another user");
+    ensure!(!seen.file_type().is_block_device(), "it is a disk");
+    let file = File::options().write(true).custom_flags(libc::O_NOCTTY).open(name)?;
+    let opened = file.metadata()?;
+    ensure!((opened.dev(), opened.ino()) == (seen.dev(), seen.ino()), "it was replaced while it was being opened");
+    ensure!(!file.is_terminal(), "it is a terminal, and a recording is not text");
+    Ok(file)
+}
+
+/// Fails if a recorder is writing to `path`. Gives the file, locked, if it is this user's and is empty.
+fn claim(path: &Path) -> Result<Option<File>> {
+    let open =
+        |write| File::options().read(true).write(write).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path);
+    let is_own_empty =
+        |it: &Metadata| it.is_file() && it.len() == 0 && it.nlink() == 1 && it.uid() == geteuid().as_raw();
+    let may_borrow = fs::symlink_metadata(path).is_ok_and(|metadata| is_own_empty(&metadata));
+    let Ok(file) = open(may_borrow) else { return Ok(None) };
+    if let Err(TryLockError::WouldBlock) = file.try_lock() {
+        bail!("another recorder is writing to it; choose a different file with -o");
+    }
+    let is_borrowed = may_borrow && is_own_empty(&file.metadata()?);
+    Ok((is_borrowed && file.set_permissions(Permissions::from_mode(PRIVATE)).is_ok()).then_some(file))
+}
+
+fn create_beside(path: &Path) -> Result<(File, TempPath)> {
+    let folder = path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
+    let create = |path: &Path| File::options().write(true).create_new(true).mode(PRIVATE).open(path);
+    let (file, temporary) = tempfile::Builder::new().prefix(".rperf-").make_in(folder, create)?.into_parts();
+    // Not every file system has locks or owners, and the recording is good without them.
+    let _ = file.try_lock();
+    let invoker = |variable| std::env::var(variable).ok()?.parse().ok();
+    if geteuid().is_root() {
+        let _ = fchown(&file, invoker("SUDO_UID"), invoker("SUDO_GID"));
+    }
+    Ok((file, temporary))
+}
