@@ -3,10 +3,13 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::{self, JoinHandle};
 
 use nix::time::{ClockId, clock_gettime};
 
-use super::backlog::Intake;
+use super::backlog::Backlog;
 use super::waits::SYNTHESIZED;
 use crate::perfdata::bytes::Word;
 use crate::perfdata::record::write_record;
@@ -14,17 +17,38 @@ use crate::perfdata::sample::Registers;
 use crate::perfdata::{Arch, CpuMode, EventDesc, RecordType, Sample, SampleId};
 use crate::unwind::{ABI_64, registers_at};
 
-/// Pushes a sample for each of the (pid, tid) that is waiting. Returns how many this user may not look at.
-pub(super) fn push_sleepers(event: &EventDesc, threads: &[(i32, i32)], intake: &mut Intake) -> u64 {
+/// Looks at threads that may be waiting already. It has a thread of its own, since there can be thousands.
+pub(super) struct Inspector {
+    thread: JoinHandle<u64>,
+    is_stopped: Arc<AtomicBool>,
+}
+
+impl Inspector {
+    /// Pushes a sample for each (pid, tid) that is waiting.
+    pub fn start(event: EventDesc, threads: Vec<(i32, i32)>, backlog: Backlog) -> Self {
+        let is_stopped = Arc::new(AtomicBool::new(false));
+        let flag = is_stopped.clone();
+        let threads = threads.into_iter().take_while(move |_| !flag.load(Relaxed));
+        Self { thread: thread::spawn(move || push_sleepers(&event, threads, &backlog)), is_stopped }
+    }
+
+    /// Gives the number of threads that this user may not look at.
+    pub fn stop(self) -> u64 {
+        self.is_stopped.store(true, Relaxed);
+        self.thread.join().unwrap_or(0)
+    }
+}
+
+fn push_sleepers(event: &EventDesc, threads: impl Iterator<Item = (i32, i32)>, backlog: &Backlog) -> u64 {
     let mut refused = 0;
-    for &(pid, tid) in threads {
+    for (pid, tid) in threads {
         // Taken first: if the thread wakes while it is being read, the record of that then ends this wait.
         let who = SampleId { pid, tid, ..now(event) };
         match snapshot(pid, tid, event.attr.sample_stack_user as usize) {
             Ok(Some(((pc, sp), stack))) => {
                 let values: Vec<_> = registers_at(Arch::host(), pc, sp).into_iter().map(Word::new).collect();
                 let user_registers = Registers { abi: ABI_64, mask: event.attr.sample_regs_user, values: &values };
-                push(event, Sample { who, ip: pc, user_registers, user_stack: &stack, ..Sample::default() }, intake);
+                push(event, Sample { who, ip: pc, user_registers, user_stack: &stack, ..Sample::default() }, backlog);
             }
             Err(error) if error.kind() == ErrorKind::PermissionDenied => refused += 1,
             // It is running, or has ended.
@@ -35,8 +59,8 @@ pub(super) fn push_sleepers(event: &EventDesc, threads: &[(i32, i32)], intake: &
 }
 
 /// Pushes the sample that ends every wait.
-pub(super) fn push_end(event: &EventDesc, intake: &mut Intake) {
-    push(event, Sample { who: now(event), ..Sample::default() }, intake);
+pub(super) fn push_end(event: &EventDesc, backlog: &Backlog) {
+    push(event, Sample { who: now(event), ..Sample::default() }, backlog);
 }
 
 fn now(event: &EventDesc) -> SampleId {
@@ -49,11 +73,10 @@ fn now(event: &EventDesc) -> SampleId {
     }
 }
 
-fn push(event: &EventDesc, sample: Sample<'_>, intake: &mut Intake) {
+fn push(event: &EventDesc, sample: Sample<'_>, backlog: &Backlog) {
     let (mut record, sample) = (Vec::new(), Sample { period: SYNTHESIZED, ..sample });
     write_record(&mut record, RecordType::SAMPLE, CpuMode::User as u16, |out| sample.write_body(&event.attr, out));
-    intake.push(&record);
-    intake.flush();
+    backlog.push(record);
 }
 
 /// A program counter and a stack pointer, which are all the registers that procfs shows.

@@ -41,18 +41,13 @@ impl Tally {
         }
     }
 
-    /// `snapshot` is the size that was asked for, and `shortened` counts those that were cut to keep up.
-    pub fn summary(&self, snapshot: u32, shortened: u64) -> Option<String> {
+    /// `snapshot` is the size that was asked for.
+    pub fn summary(&self, snapshot: u32) -> Option<String> {
         let total = self.complete + self.incomplete.values().map(|cause| cause.count).sum::<u64>();
         // Rounded down, so that 100.0 means all.
         let percent = |count: u64| Some((count * 1000).checked_div(total)? as f64 / 10.0);
         let complete = percent(self.complete)?;
         let mut text = format!("[ rperf record: {complete:.1}% of {total} call stacks are complete ]");
-        if shortened != 0 {
-            text += &format!(
-                "\n  {shortened} stack snapshots were shortened because unwinding fell behind. Lower the rate with -F."
-            );
-        }
         if complete < LOW {
             let mut causes: Vec<_> = self.incomplete.iter().map(|((stop, _), cause)| (*stop, cause)).collect();
             causes

@@ -31,23 +31,9 @@ pub struct Recorder<'a> {
     finished_files: VecDeque<PathBuf>,
 }
 
-impl Consumer for Stacks {
-    fn push(&mut self, block: Vec<u8>) {
-        self.push(&block);
-    }
-
-    fn end_round(&mut self) {
-        self.end_round();
-    }
-
-    fn backlog(&self) -> usize {
-        0
-    }
-}
-
 fn begin(stacks: &mut Stacks, mut existing: Vec<u8>) {
     write_record(&mut existing, RecordType::FINISHED_INIT, 0, |_| {});
-    Consumer::push(stacks, existing);
+    stacks.push(existing);
     stacks.end_round();
 }
 
@@ -142,7 +128,7 @@ impl<'a> Recorder<'a> {
     fn take_stacks(&mut self) -> Result<Stacks> {
         if self.flags.synthesize_at_end {
             let state = self.session.present_state(&self.flags.synthesis)?;
-            self.drain.with_consumer(|stacks| Consumer::push(stacks, state));
+            self.drain.with_consumer(|stacks| stacks.push(state));
         }
         self.drain.detach().context("the recording has no output")
     }

@@ -16,7 +16,7 @@ fn no_sample_is_lost_as_root_or_as_a_plain_user() {
     let scratch = build_chains("-DMILLISECONDS=900");
     scratch.install_rperf();
     scratch.write("busy", "for _ in $(seq $(nproc)); do ./chains plain & done; wait");
-    let record = "rm -f perf.data; exec ./rperf record -e cpu-clock -F 4000 -g sh busy";
+    let record = "rm -f perf.data; exec ./rperf record -o perf.data -e cpu-clock -F 4000 -g sh busy";
     for (is_root, limit, lost_per_thousand) in [(true, "", 0), (false, "", 0), (false, "ulimit -l 64;", 1)] {
         let mut command = if is_root { scratch.command("bash", "-c") } else { scratch.plain_user("bash", "-c") };
         let recorded = run(command.arg(format!("{limit} {record}")));

@@ -10,7 +10,7 @@ use crate::support::{Scratch, project, run};
 /// Records into `perf.data`, and gives what `record` said.
 #[track_caller]
 fn record(scratch: &Scratch, arguments: &str) -> String {
-    let recorded = scratch.rperf(&format!("record -e cpu-clock -F 4000 {arguments}"));
+    let recorded = scratch.rperf(&format!("record -o perf.data -e cpu-clock -F 4000 {arguments}"));
     assert_eq!(recorded.status, 0, "{}", recorded.stderr);
     recorded.stderr
 }
@@ -166,7 +166,9 @@ fn cpython_reaches_its_entry_in_a_small_file() {
 #[test]
 fn perfs_dwarf_files_are_unwound() {
     let (scratch, cases) = (build_chains("-fuse-ld=lld"), "plain sorting signalled threads vdso plt");
-    scratch.perf(&format!("record -e cpu-clock -F 2000 -m 8M --call-graph dwarf,16384 ./chains {cases}")).ok();
+    scratch
+        .perf(&format!("record -o perf.data -e cpu-clock -F 2000 -m 8M --call-graph dwarf,16384 ./chains {cases}"))
+        .ok();
     assert_cases("dwarf", &known::parse(&scratch.rperf(SCRIPT).ok()), cases);
 }
 

@@ -49,7 +49,7 @@ fn a_thread_that_never_runs_while_attached_waits_all_the_time() {
         std::thread::sleep(Duration::from_millis(5));
     }
     let start = Instant::now();
-    let recorded = scratch.rperf(&format!("record --off-cpu -p {} sleep 0.6", target.id()));
+    let recorded = scratch.rperf(&format!("record -o perf.data --off-cpu -p {} sleep 0.6", target.id()));
     let elapsed = start.elapsed().as_secs_f64();
     target.kill().and_then(|()| target.wait()).unwrap();
     recorded.ok();
@@ -60,7 +60,7 @@ fn a_thread_that_never_runs_while_attached_waits_all_the_time() {
 #[test]
 fn it_says_which_privilege_it_needs() {
     let scratch = Scratch::new();
-    let recorded = run(&mut scratch.plain_user(scratch.install_rperf(), "record --off-cpu true"));
+    let recorded = run(&mut scratch.plain_user(scratch.install_rperf(), "record -o perf.data --off-cpu true"));
     let paranoid: i32 =
         std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap().trim().parse().unwrap();
     if paranoid >= 2 {
