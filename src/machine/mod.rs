@@ -39,14 +39,11 @@ pub struct Machine {
     library: Arc<Library>,
     pub system: Arc<System>,
     pub threads: Threads,
-    has_kernel_record: bool,
 }
 
 impl Machine {
     pub fn new(library: Arc<Library>, threads: Threads) -> Self {
-        let mut system = System::default();
-        system.kernel.insert(library.default_kernel());
-        Self { library, system: Arc::new(system), threads, has_kernel_record: false }
+        Self { library, system: Arc::default(), threads }
     }
 
     /// Applies a record other than a sample. `tid` and `time` are those that end it.
@@ -92,12 +89,10 @@ impl Machine {
         if mapping.dso.kind() != DsoKind::Kernel {
             return kernel.insert(mapping);
         }
-        // The first replaces the default mapping. Old recordings let it span the modules, which must stay on top.
-        let is_first = !std::mem::replace(&mut self.has_kernel_record, true);
+        // Old recordings let the kernel's mapping span the modules, which must stay on top.
         let earlier = std::mem::take(kernel);
         kernel.insert(mapping);
-        let kept = earlier.iter().filter(|other| !is_first || other.dso.kind() != DsoKind::Kernel);
-        kept.for_each(|other| kernel.insert(other.clone()));
+        earlier.iter().for_each(|other| kernel.insert(other.clone()));
     }
 
     fn ksymbol(&mut self, address: u64, length: u32, name: &[u8], is_removed: bool) {

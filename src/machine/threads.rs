@@ -21,6 +21,8 @@ pub struct Thread {
     pub parent_tid: i32,
     /// Printable. `:TID` if unknown.
     pub comm: Arc<str>,
+    /// The name of its process's first thread.
+    pub process_comm: Arc<str>,
     /// Its cgroup namespace's device and inode, or zeros.
     pub cgroup_namespace: (u64, u64),
     pub space: Arc<AddressSpace>,
@@ -61,7 +63,9 @@ impl Threads {
     pub fn snapshot(&mut self, pid: i32, tid: i32) -> Thread {
         let &mut State { pid, parent_tid, ref comm, cgroup_namespace, .. } = self.state(pid, tid);
         let comm = comm.clone().unwrap_or_else(|| format!(":{tid}").into());
-        Thread { pid, tid, parent_tid, comm, cgroup_namespace, space: self.space(pid).clone() }
+        let leader = self.threads.get(&pid).filter(|_| pid != tid).and_then(|leader| leader.comm.clone());
+        let process_comm = leader.unwrap_or_else(|| comm.clone());
+        Thread { pid, tid, parent_tid, comm, process_comm, cgroup_namespace, space: self.space(pid).clone() }
     }
 
     /// All that are remembered, by tid.

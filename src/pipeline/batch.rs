@@ -60,7 +60,7 @@ impl<'a> Batch<'a> {
             Some(Item {
                 attr: &events[usize::from(sampler)].attr,
                 record: RawRecord::first_in(&block.bytes[slot.offset as usize..])?,
-                file_offset: block.offset + u64::from(slot.offset),
+                file_offset: block.offset_of(slot.offset),
                 event: &events[usize::from(slot.event)],
                 event_index: slot.event.into(),
                 thread: &self.threads[usize::from(slot.thread)],
@@ -73,7 +73,7 @@ impl<'a> Batch<'a> {
     }
 }
 
-/// One record. For a side-band record, the thread is the one that ends it, as it is after the record.
+/// One record. For a side-band record, the thread is the one that it is about, as it is after the record.
 #[derive(Clone, Copy)]
 pub struct Item<'a> {
     pub record: RawRecord<'a>,

@@ -69,7 +69,9 @@ impl Frames {
         let reaches_user = push_chain(item, sample, has_branch_calls, stack);
         if has_branch_calls && reaches_user {
             let calls = sample.branches.entries;
-            let addresses = [calls[0].to].into_iter().chain(calls.iter().map(|call| call.from));
+            let mut user_part = sample.callchain.iter().skip_while(|entry| entry.get() != context::USER).skip(1);
+            let first = user_part.next().copied().filter(|address| address.get() != 0).unwrap_or(calls[0].to);
+            let addresses = [first].into_iter().chain(calls.iter().map(|call| call.from));
             stack.extend(addresses.map(|address| item.frame(address.get(), CpuMode::User, time)));
         } else if has_snapshot {
             self.unwound.clear();

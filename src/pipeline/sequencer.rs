@@ -10,7 +10,7 @@ use super::rewrite::{Counters, Deferred, EventSwitch};
 use super::{EventTotals, Plan, Session, Totals};
 use crate::machine::{Machine, Threads};
 use crate::perfdata::attr::software;
-use crate::perfdata::bytes::Truncated;
+use crate::perfdata::bytes::{Cursor, Truncated};
 use crate::perfdata::read::Block;
 use crate::perfdata::record::misc;
 use crate::perfdata::routing::{Route, Router};
@@ -62,7 +62,7 @@ impl<'a> Sequencer<'a> {
         for record in RawRecord::all_in(&block.bytes) {
             let (offset, size) = (next_offset, record.bytes.len() as u16);
             next_offset += u32::from(size);
-            let route = self.router.route(record).map_err(|_| damaged(record, block.offset + u64::from(offset)))?;
+            let route = self.router.route(record).map_err(|_| damaged(record, block.offset_of(offset)))?;
             let Some(Route { event, time, pid, tid }) = route else {
                 stage.totals.unknown_samples += 1;
                 continue;
@@ -99,6 +99,7 @@ struct Stage<'a, 's, D> {
     needs_rewrite: Vec<bool>,
     counters: Counters,
     deferred: Deferred,
+    wants_samples: bool,
     switch: EventSwitch,
     batch: Batch<'a>,
     batch_bytes: usize,
@@ -121,6 +122,7 @@ impl<'a, 's, D: FnMut(Batch<'a>) -> bool> Stage<'a, 's, D> {
             needs_rewrite: attrs().map(|attr| is_deferred(plan, attr) || has_counters(plan, attr)).collect(),
             counters: Counters::default(),
             deferred: Deferred::default(),
+            wants_samples: (plan.wants)(RecordType::SAMPLE),
             switch: plan.switch.clone(),
             batch: Batch::new(session, machine.system.clone()),
             machine,
@@ -144,7 +146,7 @@ impl<'a, 's, D: FnMut(Batch<'a>) -> bool> Stage<'a, 's, D> {
             false => self.side_band(entry, block, record),
         };
         if result.is_err() {
-            self.totals.damage.get_or_insert_with(|| damaged(record, block.offset + u64::from(entry.offset)));
+            self.totals.damage.get_or_insert_with(|| damaged(record, block.offset_of(entry.offset)));
         }
     }
 
@@ -196,7 +198,8 @@ impl<'a, 's, D: FnMut(Batch<'a>) -> bool> Stage<'a, 's, D> {
             self.generation += 1;
         }
         if (self.sequencer.plan.wants)(record.kind) {
-            self.add(entry, block, None);
+            let (pid, tid) = subject(record)?.unwrap_or((entry.pid, entry.tid));
+            self.add(Entry { pid, tid, ..entry }, block, None);
         }
         Ok(())
     }
@@ -204,7 +207,7 @@ impl<'a, 's, D: FnMut(Batch<'a>) -> bool> Stage<'a, 's, D> {
     #[inline]
     fn add_sample(&mut self, entry: Entry, block: &Arc<Block>, amendment: Option<Amendment>) {
         self.totals.events[usize::from(entry.event)].samples += 1;
-        if self.switch.passes(entry.event) {
+        if self.wants_samples && self.switch.passes(entry.event) {
             self.add(entry, block, amendment);
         }
     }
@@ -265,6 +268,18 @@ impl<'a, 's, D: FnMut(Batch<'a>) -> bool> Stage<'a, 's, D> {
         self.dispatch();
         (self.totals, self.machine)
     }
+}
+
+/// The thread that a record is about, where that need not be the one that was running.
+fn subject(record: RawRecord<'_>) -> Result<Option<(i32, i32)>, Truncated> {
+    let mut body = Cursor(record.body());
+    Ok(match record.parse()? {
+        Record::Mmap(mmap) => Some((mmap.pid, mmap.tid)),
+        Record::Comm { pid, tid, .. } => Some((pid, tid)),
+        Record::Fork(task) | Record::Exit(task) => Some((task.pid, task.tid)),
+        _ if record.kind == RecordType::NAMESPACES => Some((body.i32()?, body.i32()?)),
+        _ => None,
+    })
 }
 
 fn is_deferred(plan: &Plan, attr: &Attr) -> bool {

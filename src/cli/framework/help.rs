@@ -26,7 +26,7 @@ pub fn print_help(command: &Command) -> io::Result<()> {
     let mut out = io::BufWriter::new(io::stdout().lock());
     writeln!(out, "{}\n\nUsage:", command.summary)?;
     for form in command.usage {
-        writeln!(out, "  rperf {} {form}", command.name)?;
+        writeln!(out, "  {} {form}", command.invocation())?;
     }
     writeln!(out, "\nExamples:")?;
     for (line, purpose) in command.examples {

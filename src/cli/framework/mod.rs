@@ -28,3 +28,10 @@ pub struct Command {
     /// Takes the arguments after the name, and gives the exit status.
     pub run: fn(&[OsString]) -> anyhow::Result<u8>,
 }
+
+impl Command {
+    /// How it is typed, such as `rperf record`.
+    pub fn invocation(&self) -> String {
+        format!("rperf {}", self.name).trim_end().to_owned()
+    }
+}

@@ -138,7 +138,7 @@ impl<'a, F> Parser<'a, F> {
             print_help(self.command)?;
             return Err(Exit(0, None).into());
         }
-        Err(usage_error(format!("unknown option {name}{hint}\n'rperf {} -h' lists the options.", self.command.name)))
+        Err(usage_error(format!("unknown option {name}{hint}\n'{} -h' lists the options.", self.command.invocation())))
     }
 
     fn apply(&mut self, index: usize, negated: bool, attached: Option<&'a [u8]>) -> Result<()> {

@@ -1,13 +1,120 @@
 //! `rperf report`.
 
-use super::framework::Command;
+mod flags;
+mod interactive;
+mod summaries;
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::{Result, ensure};
+
+use self::flags::{Flags, options};
+use super::framework::{Command, usage_error};
+use super::shared::{Input, Output};
+use crate::notice;
+use crate::perfdata::{AttrFlags, Header};
+use crate::pipeline::Session;
+use crate::profile::{Attribute, Spec};
+use crate::view::header;
+use crate::view::report::{self, Settings};
 
 pub static COMMAND: Command = Command {
     name: "report",
-    summary: "",
-    usage: &[],
-    examples: &[],
-    options: Vec::new,
+    summary: "Show where a recording's samples fell",
+    usage: &["[options] [part of a function's name]"],
+    examples: &[
+        ("rperf report", "Browse perf.data, or print it if the output is not a terminal"),
+        ("rperf report --stdio --no-children -g none", "A flat list of the hottest functions"),
+        ("rperf report --sort comm,dso -n", "By program and binary, with sample counts"),
+        ("rperf report --sort srcline --dsos myapp", "The hottest lines of one binary"),
+        ("rperf report -i web1.data -i web2.data", "Several recordings as one"),
+    ],
+    options: || options().specs(),
     subcommands: &[],
-    run: |_| anyhow::bail!("report is not built yet"),
+    run,
 };
+
+fn run(words: &[OsString]) -> Result<u8> {
+    let mut flags = Flags::default();
+    match &options().parse_anywhere(&COMMAND, &mut flags, words)?[..] {
+        [] => {}
+        [name] => flags.table.settings.symbol_filter = Some(name.to_string_lossy().into_owned()),
+        [_, extra, ..] => {
+            return Err(usage_error(format!("unexpected '{}': name a recording with -i", extra.display())));
+        }
+    }
+    let input = flags.profile.open_first()?;
+    let has_text = flags.header || flags.header_only || flags.thread_counts || flags.summary.is_some();
+    let is_capable = || io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+    if flags.interactive != Some(false) && !has_text && is_capable() {
+        let (spec, settings) = resolve(&flags, &input.session)?;
+        return interactive::run(&flags.browser, &flags.profile, input, spec, settings);
+    }
+    if !flags.header_only && flags.summary.is_none() {
+        return print_tables(&flags, input);
+    }
+    ensure!(flags.profile.input.paths.len() < 2, "this report is about one recording, so give -i once");
+    let mut out = Output::paged()?;
+    if flags.header || flags.header_only {
+        header::print(&mut out, &input.session.header, &input.reading.path, flags.topology)?;
+    }
+    match flags.summary.filter(|_| !flags.header_only) {
+        Some(summary) => summaries::print(summary, &flags, input, out),
+        None => out.finish().and_then(|()| input.reading.finish(Default::default())).map(|()| 0),
+    }
+}
+
+fn resolve(flags: &Flags, session: &Session) -> Result<(Spec, Settings)> {
+    let mut spec = flags.profile.spec(&session.header)?;
+    let has_stacks = spec.events.summaries().iter().any(|event| event.has_stacks);
+    ensure!(has_stacks || !flags.needs_stacks, "-g needs call chains; record with -g");
+    (spec.socket, spec.parallelism) = (flags.socket, flags.parallelism.clone());
+    spec.time_quantum = flags.time_quantum.unwrap_or(spec.time_quantum);
+
+    let mut table = flags.table.clone();
+    let was_asked_for = session.header.features.cmdline.iter().any(|word| word == "--latency");
+    table.layout.latency =
+        (flags.latency_first || was_asked_for && has_switches(&session.header)).then_some(flags.latency_first);
+    let settings = table.resolve(session, &mut spec)?;
+    ensure!(
+        has_switches(&session.header)
+            || spec.parallelism.is_empty() && !spec.attributes.contains(&Attribute::Parallelism),
+        "latency and parallelism need context switches; record with --latency"
+    );
+    Ok((spec, settings))
+}
+
+fn has_switches(header: &Header) -> bool {
+    header.events.iter().any(|event| event.attr.flags.contains(AttrFlags::CONTEXT_SWITCH))
+}
+
+fn print_tables(flags: &Flags, input: Input) -> Result<u8> {
+    let (mut spec, settings) = resolve(flags, &input.session)?;
+    spec.unnamed_callers_by_address = true;
+    let path = input.reading.path.clone();
+    ensure!(!flags.thread_counts || path.as_os_str() != "-", "--threads needs a file, not standard input");
+    if input.session.header.events.iter().any(|event| !event.attr.flags.contains(AttrFlags::EXCLUDE_KERNEL)) {
+        input.session.library.warm_kernel();
+    }
+    let loaded = flags.profile.read(input, &spec, Input::with_progress)?;
+
+    let mut out = Output::paged()?;
+    if flags.header {
+        header::print(&mut out, &loaded.session.header, &path, flags.topology)?;
+    } else if !settings.quiet {
+        writeln!(out, "# To display the perf.data header info, please use --header/--header-only options.\n#")?;
+    }
+    if loaded.profile.events.iter().any(|event| event.sample_records > 0) {
+        report::print_preamble(&mut out, &settings, loaded.lost_samples())?;
+        report::print(&mut out, &loaded.profile, &settings)?;
+    } else if !settings.quiet {
+        let is_empty = loaded.readings.iter().all(|(_, totals)| totals.sample_records == 0);
+        notice!("rperf: {} has no samples{}", path.display(), if is_empty { "" } else { " that pass the filters" });
+    }
+    if flags.thread_counts {
+        summaries::print_threads(flags, flags.profile.open_first()?, &mut out)?;
+    }
+    out.finish()?;
+    loaded.finish().map(|()| 0)
+}

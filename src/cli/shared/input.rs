@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
-use super::symbol_options;
+use super::symbols::{BUILD_ID_FOLDER, symbol_options};
 use crate::cli::framework::{Options, WithExitCode};
 use crate::notice;
 use crate::perfdata::read::{Block, Blocks, Recording, Warnings};
@@ -70,7 +70,8 @@ impl InputFlags {
         let Recording { header, blocks, file, warnings } = Recording::open(path).with_context(cannot_read)?;
         let mapped = file.and_then(|file| MappedFile::new(&file, path).ok());
         let saved = mapped.map(|bytes| SavedNames::read(&bytes)).unwrap_or_default();
-        let library = Arc::new(Library::new(self.symbols.clone(), &header, saved));
+        let buildid_dir = self.symbols.buildid_dir.clone().or_else(|| BUILD_ID_FOLDER.get().cloned());
+        let library = Arc::new(Library::new(Settings { buildid_dir, ..self.symbols.clone() }, &header, saved));
         let blocks: Box<dyn Iterator<Item = _> + Send> = match header.features.compression {
             Some(_) => Box::new(read_ahead(blocks)),
             None => Box::new(blocks),

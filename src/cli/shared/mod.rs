@@ -3,9 +3,13 @@
 mod filters;
 mod input;
 mod output;
+mod profiles;
 mod symbols;
+mod tables;
 
 pub use filters::FilterFlags;
 pub use input::{Input, InputFlags, Reading};
 pub use output::{ColorChoice, Output};
-pub use symbols::symbol_options;
+pub use profiles::{Loaded, ProfileFlags, StackFlags};
+pub use symbols::{choose_build_id_folder, symbol_options};
+pub use tables::TableFlags;

@@ -1,9 +1,20 @@
 //! Options that say where names come from.
 
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
 use anyhow::ensure;
 
 use crate::cli::framework::{Options, Value};
 use crate::symbols::Settings;
+
+/// The folder that `--buildid-dir` named, before the subcommand.
+pub(super) static BUILD_ID_FOLDER: OnceLock<PathBuf> = OnceLock::new();
+
+/// The first call wins.
+pub fn choose_build_id_folder(folder: PathBuf) {
+    let _ = BUILD_ID_FOLDER.set(folder);
+}
 
 pub fn symbol_options() -> Options<Settings> {
     Options::<Settings>::default()
@@ -25,7 +36,7 @@ pub fn symbol_options() -> Options<Settings> {
         .flag("--demangle-kernel", "Demangle kernel names too", |settings, on| settings.demangle_kernel = on)
 }
 
-fn existing(value: Value<'_>) -> anyhow::Result<std::path::PathBuf> {
+fn existing(value: Value<'_>) -> anyhow::Result<PathBuf> {
     let path = value.path();
     ensure!(path.exists(), "{} does not exist", path.display());
     Ok(path)

@@ -46,11 +46,12 @@ impl Decompressor {
             return Ok(None);
         }
         let offset = self.input.offset + self.position as u64;
-        let mut bytes = Vec::with_capacity(2 * BLOCK_SIZE);
+        let (mut bytes, mut origins) = (Vec::with_capacity(2 * BLOCK_SIZE), Vec::new());
         while let Some(record) = RawRecord::first_in(&self.input.bytes[self.position..])
             && bytes.len() < BLOCK_SIZE
         {
             let damaged = || format!("the compressed data near offset {offset:#x} is damaged");
+            origins.push((bytes.len() as u32, self.input.offset + self.position as u64));
             if self.used.is_none() {
                 bytes.extend_from_slice(record.bytes);
             }
@@ -82,7 +83,7 @@ impl Decompressor {
             }
             self.position += record.bytes.len();
         }
-        Ok(Some(Block { bytes, offset }))
+        Ok(Some(Block { bytes, offset, origins }))
     }
 }
 

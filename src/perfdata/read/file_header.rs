@@ -49,7 +49,8 @@ impl Sections<'_> {
     }
 }
 
-pub(super) fn read(file: &File, length: u64, warnings: &Warnings) -> Result<Header> {
+/// Gives the header, and the offset at which the attribute section ends.
+pub(super) fn read(file: &File, length: u64, warnings: &Warnings) -> Result<(Header, u64)> {
     let mut sections = Sections { file, length, budget: length.saturating_mul(2) };
     let bytes = sections.read(Extent { offset: 0, size: SIZE.min(length) })?;
     let fields = Fields::parse(&bytes).ok().context("it is cut short inside its header")?;
@@ -72,7 +73,7 @@ pub(super) fn read(file: &File, length: u64, warnings: &Warnings) -> Result<Head
     } else {
         read_features(&mut sections, &feature_bits, &mut header, warnings);
     }
-    Ok(header)
+    Ok((header, fields.attrs.offset.saturating_add(fields.attrs.size)))
 }
 
 struct Fields {

@@ -61,7 +61,7 @@ impl Framer {
         if let Some((kind, size)) = payload {
             self.take_payload(kind, size)?;
         }
-        Ok(Some(Framed { block: Block { bytes, offset: block_offset }, has_compressed }))
+        Ok(Some(Framed { block: Block { offset: block_offset, ..bytes.into() }, has_compressed }))
     }
 
     /// One read, so that a live pipe's records are passed on as they come.

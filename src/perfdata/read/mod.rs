@@ -20,7 +20,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 pub use self::blocks::Blocks;
 use self::framing::Framer;
+use super::features::bit;
 use super::header::Header;
+use super::write::EARLY_HEADER_MAGIC;
 
 /// The first eight bytes of a recording.
 pub const MAGIC: &[u8; 8] = b"PERFILE2";
@@ -33,13 +35,24 @@ const MAX_DIRECTORY_FILES: usize = 16_384;
 #[derive(Debug, Default)]
 pub struct Block {
     pub bytes: Vec<u8>,
-    /// Where they start in their file, or where the compressed record that held them does.
+    /// Where they start in their file.
     pub offset: u64,
+    /// If some were compressed: where each record of the file is in `bytes`, and in the file.
+    pub origins: Vec<(u32, u64)>,
+}
+
+impl Block {
+    /// Where the record at `position` is in the file, or the compressed record that held it.
+    #[inline]
+    pub fn offset_of(&self, position: u32) -> u64 {
+        let earlier = &self.origins[..self.origins.partition_point(|&(start, _)| start <= position)];
+        earlier.last().map_or(self.offset + u64::from(position), |&(_, offset)| offset)
+    }
 }
 
 impl From<Vec<u8>> for Block {
     fn from(bytes: Vec<u8>) -> Self {
-        Self { bytes, offset: 0 }
+        Self { bytes, ..Self::default() }
     }
 }
 
@@ -111,7 +124,14 @@ impl Recording {
         if read_header_size(&mut whole)? == PIPE_HEADER_SIZE {
             return Ok(Self { file: Some(file), ..Self::from_pipe_records(Box::new(whole))? });
         }
-        let mut header = file_header::read(&file, metadata.len(), &warnings)?;
+        let (mut header, after_attrs) = file_header::read(&file, metadata.len(), &warnings)?;
+        let mut gap = Section::new(file.clone(), after_attrs, header.data_offset);
+        let mut magic = [0; EARLY_HEADER_MAGIC.len()];
+        if !header.features.lists(bit::EVENT_DESC) && gap.read_exact(&mut magic).is_ok() && magic == *EARLY_HEADER_MAGIC
+        {
+            let mut early = Blocks::new(Framer::new(Box::new(gap), after_attrs, warnings.clone()), warnings.clone());
+            prelude::read(&mut early, &mut header, &warnings)?;
+        }
         let end = header.data_offset.saturating_add(header.data_size);
         let records = Box::new(Section::new(file.clone(), header.data_offset, end));
         let mut blocks = Blocks::new(Framer::new(records, header.data_offset, warnings.clone()), warnings.clone());

@@ -17,8 +17,6 @@ const OLDEST_ATTR_SIZE: u32 = 64;
 /// Reads up to the first sample and fills in `header`. The blocks will be given again.
 pub(super) fn read(blocks: &mut Blocks, header: &mut Header, warnings: &Warnings) -> Result<()> {
     let (mut size, mut is_complete) = (0, header.features.lists(bit::EVENT_DESC));
-    // They can come before the attributes that they name.
-    let mut descriptions = Vec::new();
     while !is_complete && size < MAX_SIZE {
         let block = match blocks.read() {
             Some(Ok(block)) => block,
@@ -37,19 +35,15 @@ pub(super) fn read(blocks: &mut Blocks, header: &mut Header, warnings: &Warnings
                 RecordType::SAMPLE | RecordType::FINISHED_INIT | RecordType::FINISHED_ROUND => {
                     is_complete = !header.events.is_empty();
                 }
-                RecordType::FEATURE | RecordType::BUILD_ID | RecordType::EVENT_UPDATE | RecordType::EVENT_TYPE => {
-                    descriptions.extend_from_slice(record.bytes);
+                _ => {
+                    if let Err(error) = header.features.apply_record(record, &mut header.events) {
+                        warnings.push(format!("{error:#}"));
+                    }
                 }
-                _ => {}
             }
         }
         size += block.bytes.len();
         blocks.replay.push_back(Ok(block));
-    }
-    for record in RawRecord::all_in(&descriptions) {
-        if let Err(error) = header.features.apply_record(record, &mut header.events) {
-            warnings.push(format!("{error:#}"));
-        }
     }
     if header.features.tracing_data.is_none() {
         header.features.tracing_data = blocks.framer.tracing_data.take();

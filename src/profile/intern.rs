@@ -1,0 +1,103 @@
+//! Tables that give each distinct value a small number.
+
+use std::borrow::Borrow;
+use std::hash::{BuildHasher, Hash};
+
+use hashbrown::hash_table::Entry;
+use hashbrown::{DefaultHashBuilder, HashTable};
+
+/// Ids by hash. It keeps half of each hash, so that growing never reads the values.
+#[derive(Default)]
+struct Index {
+    table: HashTable<(u32, u32)>,
+    hasher: DefaultHashBuilder,
+}
+
+impl Index {
+    /// The id for which `is_equal` holds, or else the next unused one, and whether it is new.
+    #[inline]
+    fn find_or_add(&mut self, value: impl Hash, is_equal: impl Fn(u32) -> bool) -> (u32, bool) {
+        let (short, next) = (self.hasher.hash_one(value) as u32, self.table.len() as u32);
+        let widen = |short: u32| u64::from(short) << 32 | u64::from(short);
+        match self.table.entry(widen(short), |&(hash, id)| hash == short && is_equal(id), |&(hash, _)| widen(hash)) {
+            Entry::Occupied(entry) => (entry.get().1, false),
+            Entry::Vacant(entry) => (entry.insert((short, next)).get().1, true),
+        }
+    }
+}
+
+pub(super) struct Interner<T> {
+    values: Vec<T>,
+    index: Index,
+}
+
+impl<T> Default for Interner<T> {
+    fn default() -> Self {
+        Self { values: Vec::new(), index: Index::default() }
+    }
+}
+
+impl<T: Hash + Eq + Clone> Interner<T> {
+    #[inline]
+    pub fn intern(&mut self, value: &T) -> u32 {
+        self.intern_with(value, || value.clone())
+    }
+
+    #[inline]
+    pub fn intern_with<B: Hash + Eq + ?Sized>(&mut self, value: &B, make: impl FnOnce() -> T) -> u32
+    where
+        T: Borrow<B>,
+    {
+        let (id, is_new) = self.index.find_or_add(value, |id| self.values[id as usize].borrow() == value);
+        if is_new {
+            self.values.push(make());
+        }
+        id
+    }
+
+    #[inline]
+    pub fn get(&self, id: u32) -> &T {
+        &self.values[id as usize]
+    }
+
+    pub fn len(&self) -> usize {
+        self.values.len()
+    }
+}
+
+/// Keeps all slices end to end in one allocation.
+pub(super) struct SliceInterner<T> {
+    items: Vec<T>,
+    /// Where each slice starts, and where the last one ends.
+    bounds: Vec<usize>,
+    index: Index,
+}
+
+impl<T> Default for SliceInterner<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), bounds: vec![0], index: Index::default() }
+    }
+}
+
+impl<T: Copy + Eq + zerocopy::IntoBytes + zerocopy::Immutable> SliceInterner<T> {
+    #[inline]
+    pub fn intern(&mut self, slice: &[T]) -> u32 {
+        let Self { items, bounds, index } = self;
+        let is_equal = |id: u32| items[bounds[id as usize]..bounds[id as usize + 1]].iter().eq(slice);
+        let (id, is_new) = index.find_or_add(zerocopy::IntoBytes::as_bytes(slice), is_equal);
+        if is_new {
+            items.extend_from_slice(slice);
+            bounds.push(items.len());
+        }
+        id
+    }
+
+    #[inline]
+    pub fn get(&self, id: u32) -> &[T] {
+        &self.items[self.bounds[id as usize]..self.bounds[id as usize + 1]]
+    }
+
+    pub fn len(&self) -> usize {
+        self.bounds.len() - 1
+    }
+}

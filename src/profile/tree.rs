@@ -1,0 +1,154 @@
+//! Call trees. A node knows which stacks pass through it, and finds its children only when asked.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+
+use hashbrown::HashMap;
+
+use super::intern::Interner;
+use super::{Bucket, Detail, FrameId, FrameRef, Profile, Weight};
+
+/// Which end of the stacks is the root.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CallOrder {
+    /// The sampled function, with its callers below it.
+    #[default]
+    Callee,
+    /// The thread's entry, with its callees below it.
+    Caller,
+}
+
+/// A stack, and how many of its frames lie between the root and the next node.
+#[derive(Clone, Copy)]
+struct Path {
+    bucket: u32,
+    depth: u32,
+}
+
+#[derive(Clone)]
+pub struct CallNode {
+    /// One of the frames that it stands for. A root's frame is not part of the tree.
+    pub frame: FrameId,
+    /// Of the stacks that pass through it or end in it.
+    pub total: Weight,
+    /// Of those that end in it.
+    pub own: Weight,
+    /// Those that go on.
+    paths: Vec<Path>,
+}
+
+impl CallNode {
+    pub(super) fn root(frame: FrameId) -> Self {
+        Self { frame, total: Weight::default(), own: Weight::default(), paths: Vec::new() }
+    }
+
+    /// A root above some stacks, each from the depth given with it: zero for the whole stack.
+    pub fn above<'a>(stacks: impl IntoIterator<Item = (Bucket<'a>, usize)>) -> Self {
+        let mut root = Self::root(FrameId(0));
+        stacks.into_iter().for_each(|(bucket, depth)| root.add(&bucket, depth));
+        root
+    }
+
+    pub fn has_children(&self) -> bool {
+        !self.paths.is_empty()
+    }
+
+    /// Adds a stack unless it has just been added, as happens in recursion.
+    pub(super) fn add_once(&mut self, bucket: &Bucket<'_>, depth: usize) {
+        if self.paths.last().is_none_or(|path| path.bucket != bucket.index) {
+            self.add(bucket, depth);
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, bucket: &Bucket<'_>, depth: usize) {
+        self.total += bucket.weight;
+        match depth < bucket.stack.len() {
+            true => self.paths.push(Path { bucket: bucket.index, depth: depth as u32 }),
+            false => self.own += bucket.weight,
+        }
+    }
+}
+
+/// What makes frames one node.
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+enum Identity<'a> {
+    Named { label: Cow<'a, str>, dso: &'a str, offset: u64 },
+    Unnamed { offset: u64, dso: &'a str },
+}
+
+/// How the trees of one profile are formed.
+#[derive(Clone)]
+pub struct CallTrees {
+    pub order: CallOrder,
+    /// Per frame: equal for those that are one node.
+    classes: std::sync::Arc<[u32]>,
+    detail: Detail,
+    full_paths: bool,
+}
+
+impl CallTrees {
+    /// `detail` tells nodes apart, and can be no finer than the profile's stacks.
+    pub fn new(profile: &Profile, order: CallOrder, detail: Detail, full_paths: bool) -> Self {
+        let trees = Self { order, classes: Default::default(), detail, full_paths };
+        let mut identities = Interner::default();
+        let classes = profile.frame_ids().map(|id| identities.intern(&trees.identity(profile.frame(id)))).collect();
+        Self { classes, ..trees }
+    }
+
+    /// The same nodes, from the other end.
+    pub fn with_order(&self, order: CallOrder) -> Self {
+        Self { order, ..self.clone() }
+    }
+
+    /// Whether two frames are one node wherever they meet.
+    pub fn is_same(&self, left: FrameId, right: FrameId) -> bool {
+        self.classes[left.index()] == self.classes[right.index()]
+    }
+
+    /// The text of a node.
+    pub fn label<'a>(&self, frame: FrameRef<'a>) -> Cow<'a, str> {
+        let Some(name) = frame.name().filter(|_| self.detail != Detail::Function) else { return frame.label() };
+        let place = frame.source_line(self.full_paths).unwrap_or_else(|| match self.detail {
+            Detail::Address => format!("+{}", frame.symbol_offset().unwrap_or(0)),
+            _ => "??:0".to_owned(),
+        });
+        format!("{name} {place}{}", if frame.is_inlined() { " (inlined)" } else { "" }).into()
+    }
+
+    fn identity<'a>(&self, frame: FrameRef<'a>) -> Identity<'a> {
+        let dso = frame.dso_name();
+        if frame.name().is_none() {
+            return Identity::Unnamed { offset: frame.shown_offset(), dso };
+        }
+        let offset = if self.detail == Detail::Address { frame.offset() } else { 0 };
+        Identity::Named { label: self.label(frame), dso, offset }
+    }
+
+    /// Heaviest first.
+    pub fn children(&self, profile: &Profile, node: &CallNode) -> Vec<CallNode> {
+        let mut children: Vec<CallNode> = Vec::new();
+        let mut by_class = HashMap::new();
+        // Most nodes have one child, or one that most of their stacks go to.
+        let mut latest = (u32::MAX, 0);
+        for path in &node.paths {
+            let (bucket, depth) = (profile.bucket(path.bucket), path.depth as usize);
+            let frame =
+                bucket.stack[if self.order == CallOrder::Callee { depth } else { bucket.stack.len() - 1 - depth }];
+            let class = self.classes[frame.index()];
+            if class != latest.0 {
+                let index = *by_class.entry(class).or_insert_with(|| {
+                    children.push(CallNode::root(frame));
+                    children.len() - 1
+                });
+                latest = (class, index);
+            }
+            children[latest.1].add(&bucket, depth + 1);
+        }
+        if children.len() > 1 {
+            children
+                .sort_by_cached_key(|child| (Reverse(child.total.period), self.identity(profile.frame(child.frame))));
+        }
+        children
+    }
+}
