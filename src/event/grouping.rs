@@ -28,6 +28,16 @@ pub fn group(events: Vec<Event>, name: &str) -> Vec<Event> {
     events
 }
 
+/// Drops events, and lets the next of its group stand in for a leader that goes.
+pub fn keep_in_groups(events: &[Event], keep: impl Fn(&Event) -> bool) -> Vec<Event> {
+    let kept = |group: &[Event]| {
+        let mut group: Vec<Event> = group.iter().filter(|event| keep(event)).cloned().collect();
+        join(&mut group);
+        group
+    };
+    groups(events).flat_map(kept).collect()
+}
+
 /// Makes the first event the leader of the rest.
 fn join(group: &mut [Event]) {
     let leader_only = group.iter().fold(AttrFlags::empty(), |flags, event| flags | event.attr.flags) & LEADER_ONLY;
@@ -46,7 +56,7 @@ const SLOTS: u64 = 0x400;
 const FRACTIONS: std::ops::RangeInclusive<u64> = 0x8000..=0x8f00;
 
 /// The PMU of an event that is `slots` or one of its fractions.
-fn top_down_pmu(event: &Event) -> Option<&'static Pmu> {
+pub fn top_down_pmu(event: &Event) -> Option<&'static Pmu> {
     let config = event.attr.config;
     let encoded_so = config == SLOTS || (config & 0xff == 0 && FRACTIONS.contains(&config));
     encoded_so.then(|| pmu_of(event))?.filter(|pmu| pmu.core && pmu.has_event("slots"))

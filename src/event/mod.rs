@@ -1,7 +1,11 @@
 //! The event grammar, PMUs and event tables.
 
+pub mod catalog;
+mod formula;
 mod generic;
 mod grouping;
+pub mod memory;
+pub mod metric;
 mod naming;
 pub mod pmu;
 mod resolve;
@@ -11,8 +15,8 @@ pub mod vendor;
 
 use anyhow::Result;
 
-use crate::perfdata::attr::{Attr, AttrFlags, kind};
-pub use grouping::group;
+use crate::perfdata::attr::{Attr, AttrFlags, kind, software};
+pub use grouping::{group, keep_in_groups};
 pub use naming::name_of;
 pub use resolve::MOST_EVENTS;
 
@@ -37,6 +41,8 @@ pub struct Event {
     pub shared_name: Option<String>,
     /// The type and config of the generic event that it stands for, however it is encoded.
     pub generic: Option<(u32, u64)>,
+    /// The PMU's own name for it, if it was chosen by one.
+    pub alias: Option<String>,
     /// Multiplies counts into `unit`.
     pub scale: Option<f64>,
     pub unit: String,
@@ -112,6 +118,11 @@ impl Tool {
 }
 
 impl Event {
+    /// Whether it counts nanoseconds of CPU time.
+    pub fn is_clock(&self) -> bool {
+        self.attr.is_software(software::CPU_CLOCK) || self.attr.is_software(software::TASK_CLOCK)
+    }
+
     /// Counts only in user space, and says so in the name: the fallback for a user who may not see the kernel.
     pub fn restrict_to_user(&mut self) {
         self.attr.flags |= AttrFlags::EXCLUDE_KERNEL | AttrFlags::EXCLUDE_HV;

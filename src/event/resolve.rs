@@ -18,6 +18,9 @@ pub fn all(specification: &str) -> Parsed<'_, Vec<Event>> {
         for written in written {
             for mut event in one(written)? {
                 apply_modifiers(&mut event, written.modifiers, modifiers)?;
+                if event.is_clock() {
+                    (event.scale, event.unit) = (Some(1e-6), "msec".into());
+                }
                 found.push(event);
             }
             if events.len() + found.len() > MOST_EVENTS {
@@ -104,9 +107,6 @@ fn named<'a>(written: Written<'a>, terms: &[Term<'a>]) -> Parsed<'a, Vec<Event>>
     if let Some((kind, config)) = fixed.filter(|(kind, _)| *kind == kind::SOFTWARE || pmu::cores().next().is_none()) {
         let mut event = Event { generic, ..plain(typed(), kind, config) };
         apply_terms(&mut event, None, terms, false)?;
-        if event.attr.is_software(software::CPU_CLOCK) || event.attr.is_software(software::TASK_CLOCK) {
-            (event.scale, event.unit) = (Some(1e-6), "msec".into());
-        }
         return Ok(vec![event]);
     }
     let pmus = if written.terms.is_some() && fixed.is_none() { pmu::matching(name) } else { Vec::new() };

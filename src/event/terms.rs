@@ -55,6 +55,7 @@ fn apply_alias<'a>(event: &mut Event, pmu: &Pmu, alias: &Alias, at: &'a str, giv
         }
     }
     (event.scale, event.unit) = (alias.scale, printable(alias.unit.as_bytes()).into_owned());
+    event.alias = Some(alias.name.clone());
     (event.per_package, event.snapshot) = (alias.per_package, alias.snapshot);
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! How the user's locale writes numbers.
+//! What the C library knows of wording: how the user's locale writes numbers, and what signals are called.
 
 use std::ffi::CStr;
 use std::ptr;
@@ -60,6 +60,12 @@ impl Numeric {
         }
         text
     }
+}
+
+/// Such as `Segmentation fault`.
+pub fn signal_description(number: i32) -> String {
+    // SAFETY: the result is never null, ends in NUL, and stays valid until this thread's next call.
+    unsafe { CStr::from_ptr(libc::strsignal(number)) }.to_string_lossy().into_owned()
 }
 
 #[cfg(test)]

@@ -17,12 +17,12 @@ pub struct Selection {
 impl Selection {
     pub fn options() -> Options<Self> {
         Options::<Self>::default()
-            .value("-e --event <event>", "events, separated by commas; 'rperf list' shows them", |selection, value| {
+            .value("-e --event <event>", "Events, separated by commas; 'rperf list' shows them", |selection, value| {
                 selection.add(value.text()?)
             })
             .value(
                 "--filter <filter>",
-                "a condition on the fields of the tracepoints just named",
+                "A condition on the fields of the tracepoints just named",
                 |selection, value| selection.filter(value.text()?),
             )
     }
@@ -30,6 +30,7 @@ impl Selection {
     pub fn add(&mut self, specification: &str) -> Result<()> {
         self.latest = self.events.len();
         self.events.extend(event::parse(specification)?);
+        ensure!(self.events.len() <= event::MOST_EVENTS, "more than {} events", event::MOST_EVENTS);
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 /* Preloaded into perf or rperf, this stands in for the kernel's counters, so that both see the same counts.
  *
  *   FAKE_PMU_LOG=FILE     appends a line for each event that is opened
- *   FAKE_PMU_CLOCK=1      time stands still, except that each child takes a quarter of a second or so
+ *   FAKE_PMU_CLOCK=1      time stands still while no child ends; each takes longer, and counts more, than the last
  *   FAKE_PMU_GROUP=N      refuses groups of more than N events
  *   FAKE_PMU_ERRNO=N      refuses every event
  *
@@ -72,10 +72,16 @@ long syscall(long number, ...) {
     return fd;
 }
 
+/* A generic event counts the same under its x86 code, and on each kind of core. */
 static uint64_t count(const struct counter *c) {
-    if (c->config == 0xf0 || c->config == 0xdead) return 0;
-    uint64_t base = c->type == PERF_TYPE_SOFTWARE && c->config < 2 ? 200000000 : 900000007 / (1 + c->config % 9973 * 3);
-    return base / (c->type == PERF_TYPE_HW_CACHE ? 7 : 1) * (10 + c->cpu + children * children) / 10;
+    static const uint64_t x86[] = {0x3c, 0xc0, 0x4f2e, 0x412e, 0xc4, 0xc5, 0x13c, 0xa9, 0x87};
+    uint64_t config = c->type == PERF_TYPE_HARDWARE || c->type == PERF_TYPE_HW_CACHE ? (uint32_t)c->config : c->config;
+    if (config == 0xf0 || config == 0xdead) return 0;
+    for (uint64_t generic = 0; c->type >= PERF_TYPE_RAW && generic < sizeof x86 / sizeof *x86; generic++)
+        if (c->config == x86[generic]) config = generic;
+    uint64_t base = c->type == PERF_TYPE_SOFTWARE && config < 2 ? 200000000 : 900000007 / (1 + config % 9973 * 3);
+    long growth = setting("FAKE_PMU_CLOCK") ? children * children : 1;
+    return base / (c->type == PERF_TYPE_HW_CACHE ? 7 : 1) * (10 + c->cpu + growth) / 10;
 }
 
 ssize_t read(int fd, void *buffer, size_t size) {

@@ -1,1 +1,9 @@
-//! Tests of stat.
+//! `stat`, `list`, `doctor` and `mem` against perf and the real kernel.
+
+mod attributes;
+mod counting;
+mod layout;
+#[path = "../../programs/stat/made_up.rs"]
+mod made_up;
+mod memory;
+mod permissions;

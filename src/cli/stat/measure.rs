@@ -1,0 +1,234 @@
+//! Running the measurement: once or repeatedly, whole or in intervals.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+
+use super::flags::Flags;
+use super::{Log, subject};
+use crate::capture::{Control, Counters, Delay, Outcome, Places, Purpose, Request, Run, Target, Wake};
+use crate::event::Event;
+use crate::perfdata::sample::ReadValue;
+use crate::sys::locale::signal_description;
+use crate::sys::procfs;
+use crate::sys::signals::{Signal, Signals, die_of};
+use crate::sys::workload::Ending;
+use crate::text::printable;
+use crate::view::header::attr_block;
+use crate::view::stat::{Aggregation, Format, Grouping, Layout, Printer, Runs, Summary, Table};
+use crate::{diagnosis, notice};
+
+const INTERVALS_PER_HEADING: u64 = 25;
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+
+/// A value for each descriptor of each counter.
+type Readings = Vec<Vec<ReadValue>>;
+
+pub fn measure(flags: &Flags, events: &[Event], printer: &Printer, log: &mut Log) -> Result<u8> {
+    let control = flags.control.as_deref().map(Control::open).transpose()?;
+    let mut session = Session { flags, events, printer, log, control, unsupported: false };
+    // An interrupt can also come between two runs.
+    let mut interrupts = Signals::catch(&[Signal::SIGINT, Signal::SIGTERM])?;
+    let (wanted, mut done, mut runs) = (flags.repeat.unwrap_or(1), 0, Runs::default());
+    loop {
+        hook("--pre", flags.before.as_deref())?;
+        if flags.sync {
+            nix::unistd::sync();
+        }
+        let (table, outcome) = session.run_once()?;
+        let after = hook("--post", flags.after.as_deref());
+        let interrupt = outcome.interrupt.or_else(|| interrupts.pending().pop());
+        // A run that was cut short would spoil the mean of the whole ones.
+        if outcome.interrupt.is_none() || done == 0 || wanted == 0 {
+            runs.add(table);
+        }
+        done = u32::saturating_add(done, 1);
+        let is_last = done == wanted || interrupt.is_some() || after.is_err();
+        if is_last || wanted == 0 {
+            session.summarize(&std::mem::take(&mut runs), &outcome)?;
+        }
+        if is_last {
+            interrupt.into_iter().for_each(die_of);
+            return after.map(|()| outcome.code());
+        }
+    }
+}
+
+fn hook(option: &str, command: Option<&OsStr>) -> Result<()> {
+    let Some(command) = command else { return Ok(()) };
+    let status = Command::new("/bin/sh").arg("-c").arg(command).status().context("cannot run /bin/sh")?;
+    ensure!(status.success(), "the command of {option} failed ({status})");
+    Ok(())
+}
+
+fn read(counters: &Counters) -> Result<Readings> {
+    counters.0.iter().map(|counter| counter.descriptors.iter().map(|descriptor| counter.read(descriptor)).collect()).collect()
+}
+
+/// The intervals of one run.
+struct Intervals {
+    shown: u64,
+    /// When the last one ended, and what had been counted by then.
+    time: Duration,
+    readings: Readings,
+}
+
+impl Intervals {
+    /// The time and the counts since the last call.
+    fn advance(&mut self, counters: &Counters, time: Duration, readings: Readings) -> (Readings, Duration) {
+        let mut increases = readings.clone();
+        for ((counter, now), before) in counters.0.iter().zip(&mut increases).zip(&self.readings) {
+            for (now, before) in now.iter_mut().zip(before) {
+                now.value = now.value.saturating_sub(if counter.event.snapshot { 0 } else { before.value });
+                now.time_enabled = now.time_enabled.saturating_sub(before.time_enabled);
+                now.time_running = now.time_running.saturating_sub(before.time_running);
+            }
+        }
+        let length = time.saturating_sub(self.time);
+        *self = Self { shown: self.shown + 1, time, readings };
+        (increases, length)
+    }
+}
+
+struct Session<'a> {
+    flags: &'a Flags,
+    events: &'a [Event],
+    printer: &'a Printer,
+    log: &'a mut Log,
+    control: Option<Control>,
+    /// Whether the machine lacked one of the events.
+    unsupported: bool,
+}
+
+impl Session<'_> {
+    fn run_once(&mut self) -> Result<(Table, Outcome)> {
+        let flags = self.flags;
+        let mut run = Run::prepare(&flags.target, &[])?;
+        let (counters, layout) = self.open(&run)?;
+        run.listen(self.control.take(), flags.delay.clone());
+        match flags.delay {
+            None => counters.start()?,
+            Some(_) if flags.quiet => {}
+            Some(_) => notice!("Events disabled"),
+        }
+        let mut started = Instant::now();
+        run.start()?;
+        // With a delay, the clock starts again when the counters do.
+        let mut is_delayed = flags.delay.as_ref().is_some_and(|delay| *delay != Delay::default());
+        let mut intervals = Intervals { shown: 0, time: Duration::ZERO, readings: Vec::new() };
+        let mut next = flags.interval.or(flags.timeout);
+        let ended_in_interval = loop {
+            match (run.wait(next.filter(|_| !is_delayed).map(|next| started + next))?, flags.interval) {
+                (Wake::Request(request), _) => {
+                    counters.obey(&request)?;
+                    if matches!(request, Request::Switch { enabled: true, .. }) && std::mem::take(&mut is_delayed) {
+                        started = Instant::now();
+                    }
+                }
+                (Wake::Deadline, Some(_)) if flags.interval_count == Some(intervals.shown + 1) => break true,
+                (Wake::Deadline, Some(interval)) => {
+                    let (time, readings) = (started.elapsed(), read(&counters)?);
+                    let (increases, length) = intervals.advance(&counters, time, readings);
+                    self.show_interval(&layout.table(&increases, length, None), &intervals)?;
+                    // Ticks that were missed are skipped, and the rest stay on the grid.
+                    next = Some(interval.mul_f64(started.elapsed().div_duration_f64(interval).floor() + 1.0));
+                }
+                _ => break flags.interval.is_some(),
+            }
+        };
+        let elapsed = started.elapsed();
+        counters.set_enabled(false)?;
+        let readings = read(&counters)?;
+        self.control = run.take_control();
+        let outcome = run.finish()?;
+        if ended_in_interval {
+            let (increases, length) = intervals.advance(&counters, elapsed, readings.clone());
+            self.show_interval(&layout.table(&increases, length, self.ending(&outcome)), &intervals)?;
+        }
+        self.show_details(&counters, &readings, &outcome)?;
+        Ok((layout.table(&readings, elapsed, self.ending(&outcome)), outcome))
+    }
+
+    fn ending(&self, outcome: &Outcome) -> Option<Ending> {
+        outcome.workload.filter(|_| self.flags.target.is_command())
+    }
+
+    fn open(&mut self, run: &Run) -> Result<(Counters, Layout)> {
+        let flags = self.flags;
+        let places = match flags.aggregation == Aggregation::Thread && flags.target.is_cpu_wide() {
+            true => every_thread()?,
+            false => flags.target.places(run.workload_pid(), false)?,
+        };
+        for event in self.events.iter().filter(|event| flags.verbosity > 1 && event.tool.is_none()) {
+            notice!("{}", attr_block(&event.attr, &event.name, &[]));
+        }
+        let counters = Counters::open(self.events, &places, Purpose::Count)?;
+        for diagnosis in counters.0.iter().filter_map(|counter| counter.unsupported.as_ref()) {
+            self.unsupported = true;
+            if flags.verbosity > 0 {
+                notice!("{diagnosis}");
+            }
+        }
+        let grouping = Grouping {
+            aggregation: flags.aggregation,
+            merge_uncore: !flags.no_merge,
+            merge_hybrid: flags.hybrid_merge && !flags.no_merge,
+            repeat_per_core: flags.repeat_per_core,
+            scale: !flags.unscaled,
+        };
+        let layout = Layout::new(&counters.0, &places, grouping);
+        Ok((counters, layout))
+    }
+
+    fn show_interval(&mut self, table: &Table, intervals: &Intervals) -> Result<()> {
+        let clear = self.flags.interval_clear;
+        let repeats_heading = self.printer.format == Format::Human && intervals.shown % INTERVALS_PER_HEADING == 1;
+        let text = self.printer.interval(table, intervals.time, clear || repeats_heading || intervals.shown == 1);
+        self.log.write(&if clear { format!("{CLEAR_SCREEN}{text}") } else { text })
+    }
+
+    fn show_details(&mut self, counters: &Counters, readings: &Readings, outcome: &Outcome) -> Result<()> {
+        let killed_by = outcome.signal().filter(|signal| Some(*signal) != outcome.interrupt && !self.flags.quiet);
+        if let Some((signal, program)) = killed_by.zip(self.flags.target.command.first()) {
+            notice!("{}: {}", printable(program.as_bytes()), signal_description(signal as i32));
+        }
+        for (counter, readings) in counters.0.iter().zip(readings).filter(|_| self.flags.verbosity > 0) {
+            let sum = |field: fn(&ReadValue) -> u64| readings.iter().map(field).fold(0, u64::saturating_add);
+            let (value, enabled, running) = (sum(|it| it.value), sum(|it| it.time_enabled), sum(|it| it.time_running));
+            self.log.write(&format!("{}: {value} {enabled} {running}\n", counter.event.name))?;
+        }
+        Ok(())
+    }
+
+    fn summarize(&mut self, runs: &Runs, outcome: &Outcome) -> Result<()> {
+        let flags = self.flags;
+        if flags.interval.is_none() || flags.summary {
+            let labelled = flags.summary && !flags.unlabelled_summary;
+            let summary = Summary { subject: &subject(flags), runs, ending: self.ending(outcome), each_run: flags.each_run, labelled };
+            self.log.write(&self.printer.summary(&summary))?;
+        }
+        if self.printer.format != Format::Human || !self.log.is_terminal() {
+            return Ok(());
+        }
+        if self.unsupported {
+            let line = diagnosis::no_pmu().map_or_else(
+                || "Some events are not supported; -v says why.\n".into(),
+                |no_pmu| format!("Hardware events are missing because {}; see 'rperf doctor'.\n", no_pmu.cause),
+            );
+            self.log.write(&line)?;
+        }
+        if runs.has_starved_event() && procfs::kernel_setting("nmi_watchdog") == Some(1) {
+            self.log.write("Some events never got a counter. To free the watchdog's: sudo sysctl kernel.nmi_watchdog=0\n")?;
+        }
+        Ok(())
+    }
+}
+
+/// What `-a --per-thread` measures.
+fn every_thread() -> Result<Places> {
+    let threads_of = |pid| Target { pids: vec![pid], ..Target::default() }.threads().unwrap_or_default();
+    Ok(Places { cpus: None, threads: Some(procfs::processes()?.into_iter().flat_map(threads_of).collect()) })
+}
