@@ -3,6 +3,8 @@
 // Each suite uses a different part.
 #![allow(dead_code)]
 
+pub mod builder;
+
 use std::ffi::OsStr;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
