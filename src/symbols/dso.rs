@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use super::binary::{Binary, Placement};
@@ -12,8 +12,8 @@ use super::kernel::{self, Kernel, LoadedModule};
 use super::locate::{self, Trouble, Wanted};
 use super::origin::{DsoKind, Identity, Origin};
 use super::saved::{SavedDso, SavedSymbol};
-use super::symbol::Symbol;
-use super::table::{Builder, Table, Traits};
+use super::symbol::{Symbol, Traits};
+use super::table::{Builder, Table};
 use super::{as_path, elf_symbols, plt};
 use crate::perfdata::features::BuildIdEntry;
 use crate::perfdata::{BuildId, CpuMode};
@@ -44,6 +44,8 @@ pub struct Dso {
     long_name: Box<str>,
     pub(super) source: Source,
     pub(super) origin: Arc<Origin>,
+    /// Whether any mapping of it was executable. Other files need not be binaries at all.
+    pub(super) holds_code: AtomicBool,
     saved: Option<Arc<SavedDso>>,
     // Boxed, because most DSOs are never hit.
     saved_table: OnceLock<Option<Box<Table>>>,
@@ -76,6 +78,7 @@ impl Dso {
             short_name: printable(short_name).into(),
             long_name: printable(path).into(),
             source,
+            holds_code: false.into(),
             saved: origin.saved.of(&identity),
             identity,
             origin: origin.clone(),
@@ -195,7 +198,7 @@ impl Dso {
             }
             Source::Ksymbol => {
                 let mut table = Builder::default();
-                table.add(0, self.identity.detail, Traits::new(true, 'g'), &self.identity.path);
+                table.add(0, self.identity.detail, Traits::FUNCTION, &self.identity.path);
                 table.finish(&[], false)
             }
             _ => {
@@ -282,8 +285,8 @@ impl Dso {
             hit.clear();
         }
         let save = |symbol: &Symbol| {
-            let Symbol { start, size, binding, .. } = *symbol;
-            SavedSymbol { start, size, since: None, binding, name: symbol.raw_name().into() }
+            let Symbol { start, size, .. } = *symbol;
+            SavedSymbol { start, size, since: None, traits: symbol.traits(), name: symbol.raw_name().into() }
         };
         let stamp = elf.map(Elf::stamp).unwrap_or_default();
         Some(SavedDso { build_id: self.build_id(), stamp, symbols: hit.into_values().map(save).collect() })

@@ -8,7 +8,8 @@ use super::binary::Binary;
 use super::contents::Compression;
 use super::elf::{Elf, SectionInfo};
 use super::plt;
-use super::table::{Builder, Table, Traits};
+use super::symbol::Traits;
+use super::table::{Builder, Table};
 use crate::perfdata::Arch;
 
 /// The fullest static table that there is, together with the dynamic one.
@@ -79,7 +80,8 @@ fn add_symbols<S: Sym<Endian = LE>>(table: &mut Builder, binary: &Binary, elf: &
                 elf::STB_WEAK => 'w',
                 _ => 'l',
             };
-            table.add_from_pool(start, symbol.st_size(LE).into(), Traits::new(kind != elf::STT_NOTYPE, binding), name);
+            let traits = Traits::new(binding, kind != elf::STT_NOTYPE, kind == elf::STT_OBJECT);
+            table.add_from_pool(start, symbol.st_size(LE).into(), traits, name);
         }
     }
     Some(())

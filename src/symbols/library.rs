@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::os::unix::ffi::OsStrExt;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use hashbrown::HashTable;
@@ -87,6 +88,7 @@ impl Library {
             (self.intern(identity, || named(source())), mmap.offset)
         };
         if is_executable && dso.kind() == DsoKind::File {
+            dso.holds_code.store(true, Ordering::Relaxed);
             if is_jitdump(path)
                 && let Some((jit, _)) = self.jit_of(mmap.pid).jit()
             {
@@ -146,11 +148,6 @@ impl Library {
         let identity = Identity::new(DsoKind::Ksymbol, name, length.into());
         let dso = self.intern(identity, || (name.to_vec(), name.to_vec(), Source::Ksymbol));
         Mapping::new(dso, address, length.into(), 0, true)
-    }
-
-    /// The kernel's mapping in a recording that has no record for it.
-    pub fn default_kernel(&self) -> Mapping {
-        Mapping::new(self.kernel_at(b"", 0, None), 1 << 63, u64::MAX, 1 << 63, true)
     }
 
     /// A build id that arrives as a record.

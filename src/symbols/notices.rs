@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::dso::{Dso, Source};
 use super::jit::Jit;
 use super::locate::Trouble;
-use super::origin::{DsoKind, Origin};
+use super::origin::Origin;
 
 /// How each runtime is made to name its code, by the start of a file that it maps.
 const RUNTIMES: [(&[&str], &str); 7] = [
@@ -40,7 +40,7 @@ fn listing<'a>(dsos: impl Iterator<Item = &'a Arc<Dso>>) -> Option<String> {
 
 fn about_files(dsos: &[Arc<Dso>]) -> Vec<String> {
     let mut notices = Vec::new();
-    let files = || dsos.iter().filter(|dso| dso.kind() == DsoKind::File && dso.long_name().starts_with('/'));
+    let files = || dsos.iter().filter(|dso| dso.holds_code.load(Ordering::Relaxed) && dso.long_name().starts_with('/'));
     for (trouble, what) in [(Trouble::Missing, "gone or unreadable"), (Trouble::Changed, "changed since the recording")]
     {
         for (has_names, effect) in [

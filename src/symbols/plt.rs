@@ -7,7 +7,8 @@ use object::elf::{self, Rela64, Sym64};
 
 use super::binary::Binary;
 use super::elf::{Elf, SectionInfo};
-use super::table::{Builder, Table, Traits};
+use super::symbol::Traits;
+use super::table::{Builder, Table};
 use crate::perfdata::Arch;
 use crate::text::until_nul;
 
@@ -34,7 +35,7 @@ pub fn load(binary: &Binary, symbols: &Table, should_demangle: bool) -> Table {
     let targets = targets(binary, symbols, &stubs);
     let mut add = |address, size, name: &[u8]| {
         if let Some(start) = binary.offset_of(address).filter(|_| size > 0) {
-            table.add(start, size, Traits::new(true, 'g'), name);
+            table.add(start, size, Traits::FUNCTION, name);
         }
     };
     let named = || stubs.iter().filter_map(|stub| Some((stub, (*targets.get(&stub.slot)?)?)));

@@ -7,7 +7,8 @@ use foldhash::HashMap;
 
 use super::elf::Stamp;
 use super::origin::{DsoKind, Identity};
-use super::table::{Builder, Table, Traits};
+use super::symbol::Traits;
+use super::table::{Builder, Table};
 use crate::perfdata::BuildId;
 use crate::perfdata::bytes::{Cursor, Truncated};
 use crate::perfdata::record::Inode;
@@ -39,7 +40,7 @@ pub struct SavedSymbol {
     pub size: u64,
     /// When a jitdump says that it was made.
     pub since: Option<u64>,
-    pub binding: char,
+    pub traits: Traits,
     /// Still mangled.
     pub name: Box<[u8]>,
 }
@@ -48,7 +49,7 @@ impl SavedDso {
     pub fn table(&self, should_demangle: bool) -> Table {
         let mut table = Builder::default();
         for symbol in &self.symbols {
-            table.add(symbol.start, symbol.size, Traits::new(true, symbol.binding), &symbol.name);
+            table.add(symbol.start, symbol.size, symbol.traits, &symbol.name);
         }
         table.finish(&[], should_demangle)
     }
@@ -94,12 +95,12 @@ fn read_dso(input: &mut Cursor<'_>) -> Result<Option<Entry>, Truncated> {
     let (mapped_id, build_id) = (read_id(input)?, read_id(input)?);
     let stamp = Stamp { size: input.u64()?, modified: input.u64()? };
     let symbols = (0..input.u32()?).map(|_| {
-        let (start, size, since, binding) = (input.u64()?, input.u64()?, input.u64()?, input.read::<u8>()?.into());
+        let (start, size, since, traits) = (input.u64()?, input.u64()?, input.u64()?, input.read()?);
         Ok(SavedSymbol {
             start,
             size,
             since: (since != UNTIMED).then_some(since),
-            binding,
+            traits,
             name: input.c_string()?.into(),
         })
     });
@@ -130,7 +131,7 @@ pub fn write<'a>(dsos: impl IntoIterator<Item = (Identity<&'a [u8]>, SavedDso)>)
             out.extend(
                 [symbol.start, symbol.size, symbol.since.unwrap_or(UNTIMED)].map(u64::to_le_bytes).as_flattened(),
             );
-            out.push(symbol.binding as u8);
+            out.push(symbol.traits.0);
             write_name(&mut out, &symbol.name);
         }
     }

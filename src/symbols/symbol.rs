@@ -2,7 +2,43 @@
 
 use std::sync::OnceLock;
 
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
+
 use super::demangle::display_name;
+
+/// A symbol's type and binding, in a byte that recordings hold too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(transparent)]
+pub struct Traits(pub u8);
+
+impl Traits {
+    const TYPED: u8 = 4;
+    const VARIABLE: u8 = 8;
+    pub const FUNCTION: Self = Self(Self::TYPED | 2);
+
+    /// `binding` is as in [`Symbol::binding`]. A label is neither function nor variable.
+    pub fn new(binding: char, is_function: bool, is_variable: bool) -> Self {
+        let rank = match binding {
+            'w' => 0,
+            'l' => 1,
+            _ => 2,
+        };
+        Self(rank | (Self::TYPED * u8::from(is_function || is_variable)) | (Self::VARIABLE * u8::from(is_variable)))
+    }
+
+    /// Among aliases, the highest makes the best name.
+    pub fn rank(self) -> u8 {
+        self.0 & !Self::VARIABLE
+    }
+
+    fn binding(self) -> char {
+        ['w', 'l', 'g', 'g'][usize::from(self.0 & 3)]
+    }
+
+    fn is_variable(self) -> bool {
+        self.0 & Self::VARIABLE != 0
+    }
+}
 
 /// A function or variable.
 #[derive(Debug)]
@@ -12,20 +48,26 @@ pub struct Symbol {
     pub size: u64,
     /// `g`lobal, `l`ocal or `w`eak.
     pub binding: char,
+    pub is_variable: bool,
     raw_name: Box<[u8]>,
     should_demangle: bool,
     name: OnceLock<Box<str>>,
 }
 
 impl Symbol {
-    pub(super) fn new(start: u64, size: u64, binding: char, raw_name: &[u8], should_demangle: bool) -> Self {
-        Self { start, size, binding, raw_name: raw_name.into(), should_demangle, name: OnceLock::new() }
+    pub(super) fn new(start: u64, size: u64, traits: Traits, raw_name: &[u8], should_demangle: bool) -> Self {
+        let (binding, is_variable) = (traits.binding(), traits.is_variable());
+        Self { start, size, binding, is_variable, raw_name: raw_name.into(), should_demangle, name: OnceLock::new() }
     }
 
     /// Printable, and demangled if the settings say so.
     #[inline]
     pub fn name(&self) -> &str {
         self.name.get_or_init(|| display_name(&self.raw_name, self.should_demangle).into())
+    }
+
+    pub(super) fn traits(&self) -> Traits {
+        Traits::new(self.binding, true, self.is_variable)
     }
 
     pub(super) fn raw_name(&self) -> &[u8] {

@@ -6,7 +6,7 @@ use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
 use super::contents::Contents;
-use super::symbol::{Slots, Symbol};
+use super::symbol::{Slots, Symbol, Traits};
 use crate::text::until_nul;
 
 const PAGE: u64 = 4096;
@@ -22,27 +22,6 @@ struct Entry {
     name: U32,
     pool: u8,
     traits: Traits,
-}
-
-/// What makes one alias a better name than another. Greater is better.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
-#[repr(transparent)]
-pub struct Traits(u8);
-
-impl Traits {
-    /// `binding` is as in [`Symbol::binding`].
-    pub fn new(has_type: bool, binding: char) -> Self {
-        let rank = match binding {
-            'w' => 0,
-            'l' => 1,
-            _ => 2,
-        };
-        Self(u8::from(has_type) << 2 | rank)
-    }
-
-    fn binding(self) -> char {
-        ['w', 'l', 'g', 'g'][usize::from(self.0 & 3)]
-    }
 }
 
 struct Entries(Vec<Entry>);
@@ -184,10 +163,10 @@ impl Table {
     fn best_of(&self, entries: &[Entry], first: usize) -> Symbol {
         let make = |entry: &Entry| {
             let (start, size) = (entry.start.get().wrapping_add(self.shift), entry.size.get().into());
-            Symbol::new(start, size, entry.traits.binding(), self.raw_name(entry), self.should_demangle)
+            Symbol::new(start, size, entry.traits, self.raw_name(entry), self.should_demangle)
         };
         let (aliases, last) = (&entries[first..], &entries[entries.len() - 1]);
-        let standing = |entry: &Entry| (entry.size != 0, entry.traits);
+        let standing = |entry: &Entry| (entry.size != 0, entry.traits.rank());
         let best = aliases.iter().map(standing).max();
         let by_name = |symbol: &Symbol| {
             let name = symbol.name();
@@ -206,7 +185,7 @@ mod tests {
     fn table(symbols: &[(u64, u64, char, &str)]) -> Table {
         let mut builder = Builder::default();
         for &(start, size, binding, name) in symbols {
-            builder.add(start, size, Traits::new(true, binding), name.as_bytes());
+            builder.add(start, size, Traits::new(binding, true, false), name.as_bytes());
         }
         builder.finish(&[0x180], true)
     }

@@ -22,7 +22,7 @@ use index::{Entry, Index, MOST_FUNCTIONS};
 
 use super::origin::Origin;
 use super::saved::{SavedDso, SavedSymbol};
-use super::symbol::{Slots, Symbol};
+use super::symbol::{Slots, Symbol, Traits};
 
 const TIMED: u64 = 1 << 63;
 const REFRESH_INTERVAL: Duration = Duration::from_millis(500);
@@ -163,7 +163,7 @@ impl Jit {
         let make = || {
             let covered = if entry.since.is_some() { 0 } else { state.index.covered_start(number) };
             let start = if entry.since.is_some() { timed_start(number) } else { entry.address.wrapping_add(covered) };
-            Symbol::new(start, u64::from(entry.size) - covered, 'g', &entry.name, false)
+            Symbol::new(start, u64::from(entry.size) - covered, Traits::FUNCTION, &entry.name, false)
         };
         let symbols = self.symbols.get_or_init(|| Slots::new(MOST_FUNCTIONS));
         Some(symbols.get_or_make(number as usize, make)).filter(|symbol| symbol.contains(offset))
@@ -197,7 +197,7 @@ impl Jit {
             start: entry.address,
             size: entry.size.into(),
             since: entry.since,
-            binding: 'g',
+            traits: Traits::FUNCTION,
             name: entry.name.clone(),
         };
         numbers.into_iter().filter_map(|number| state.index.get(number)).map(save).collect()

@@ -6,7 +6,8 @@ use std::path::Path;
 use bstr::ByteSlice;
 use foldhash::HashMap;
 
-use crate::symbols::table::{Builder, Table, Traits};
+use crate::symbols::symbol::Traits;
+use crate::symbols::table::{Builder, Table};
 use crate::sys::files::open_regular;
 
 /// Real ones have under 30 MB.
@@ -43,7 +44,7 @@ impl Kallsyms {
             // Arm's `$x` and `$d` only mark where code and data start.
             if line.address != 0 && !line.name.starts_with(b"$") {
                 let table = line.module.map_or(&mut core, |module| modules.entry(module).or_default());
-                table.add(line.address, 0, Traits::new(true, binding), line.name);
+                table.add(line.address, 0, Traits::new(binding, true, b"DdBb".contains(&line.kind)), line.name);
             }
         }
         let modules = modules.into_iter().map(|(name, table)| (name.to_vec(), table.finish(&[], false)));

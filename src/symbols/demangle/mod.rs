@@ -1,13 +1,11 @@
 //! C++ and Rust names as their authors wrote them.
 
-use std::fmt::{self, Write};
+mod cpp;
 
 use crate::text::printable;
 
 /// Substitutions let a short name expand exponentially. Real names stay far below this.
 const LONGEST_NAME: usize = 256 << 10;
-/// Deep enough for real templates, and shallow enough for a worker thread's stack.
-const DEEPEST_NESTING: u32 = 256;
 
 /// The printable form of a symbol's name. A suffix such as `@plt` is kept.
 pub fn display_name(raw: &[u8], should_demangle: bool) -> String {
@@ -19,34 +17,15 @@ pub fn display_name(raw: &[u8], should_demangle: bool) -> String {
 }
 
 fn demangle(name: &str) -> Option<String> {
-    let mut out = Limited(String::new());
-    if is_rust(name)
-        && let Ok(rust) = rustc_demangle::try_demangle(name)
-    {
-        write!(out, "{rust:#}").ok()?;
-    } else if name.starts_with("_Z") {
-        let parsing = cpp_demangle::ParseOptions::default().recursion_limit(DEEPEST_NESTING);
-        let printing = cpp_demangle::DemangleOptions::new().recursion_limit(DEEPEST_NESTING);
-        cpp_demangle::Symbol::new_with_options(name, &parsing).ok()?.structured_demangle(&mut out, &printing).ok()?;
-    } else {
-        return None;
-    }
-    Some(out.0)
+    // rustc-demangle has limits of its own.
+    let rust = is_rust(name).then(|| rustc_demangle::try_demangle(name).ok()).flatten();
+    rust.map(|rust| format!("{rust:#}")).or_else(|| cpp::demangle(name, LONGEST_NAME))
 }
 
 /// Rust's older mangling is C++'s with a hash as the last part.
 fn is_rust(name: &str) -> bool {
     let is_hash = |rest: &str| rest.as_bytes().get(16) == Some(&b'E');
     name.starts_with("_R") || name.starts_with("_ZN") && name.split("17h").skip(1).any(is_hash)
-}
-
-struct Limited(String);
-
-impl Write for Limited {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.0.push_str(text);
-        if self.0.len() > LONGEST_NAME { Err(fmt::Error) } else { Ok(()) }
-    }
 }
 
 #[cfg(test)]
