@@ -79,11 +79,13 @@ pub fn apply_terms<'a>(event: &mut Event, pmu: Option<&Pmu>, terms: &[Term<'a>],
         }
     }
     // Fields come last, so that they override those of a named event wherever they stand.
+    let named_config = event.attr.config;
     for term in fields {
         if !apply_field(event, pmu, term)? {
             return unknown_term(pmu, term.key, false);
         }
     }
+    event.generic = event.generic.filter(|_| event.attr.config == named_config);
     if !cpus.is_empty() {
         cpus.sort_unstable();
         cpus.dedup();
@@ -143,12 +145,10 @@ fn format_of(pmu: Option<&Pmu>, key: &str) -> Option<Format> {
 /// Stores a term that is part of the event's encoding, and says whether it is one.
 fn apply_field<'a>(event: &mut Event, pmu: Option<&Pmu>, term: Term<'a>) -> Parsed<'a, bool> {
     let Some(format) = format_of(pmu, term.key) else { return Ok(false) };
-    let before = event.attr.config;
     if let (Some(pmu), kind::HARDWARE | kind::HW_CACHE) = (pmu, event.attr.kind) {
         return fault(term.key, format!("a generic event takes no '{}'; use the event's code on {}", term.key, pmu.name));
     }
     format.store(&mut event.attr, number_of(term, 0, format.largest())?);
-    event.generic = event.generic.filter(|_| event.attr.config == before);
     Ok(true)
 }
 

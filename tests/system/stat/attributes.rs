@@ -22,7 +22,7 @@ fn an_intel_server() {
     let specifications = [
         "cycles,cpu-cycles,instructions,branches,ref-cycles,idle-cycles-backend,cs,faults,dummy,CYCLES",
         "L1-dcache-load-misses,l1d-read-miss,LLC,dTLB-stores,branch-load-misses,node-prefetches,Data-TLB-write-refs",
-        "cycles:u,cycles:k,cycles:h,cycles:uk,cycles:ppI,cycles:G,cycles:H,cycles:GH,cycles:De,cycles:P,cs:S,cs:W",
+        "cycles:u,cycles:k,cycles:h,cycles:uk,cycles:ppI,cycles:G,cycles:H,cycles:GH,cycles:De,cycles:P,cs:S,{cs,faults}:W",
         "r1a8,r1a8:u,cpu/r1a8/,cpu/r0x1a8,cmask=2/,cpu/config=1,config1=10,config2=0x3,name=x/k,cpu//",
         "cpu/event=0xa8,umask=1,inv,edge,cmask=0xff/,cpu/cycles/,cpu/mem-loads,ldlat=31/P,mem-stores:pp,cycles/period=100/",
         "{cycles:u,instructions}:kp,named{cs,faults}:D,{cycles,msr/tsc/}",

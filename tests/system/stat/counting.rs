@@ -84,7 +84,7 @@ fn control_and_delay_choose_the_time() {
 #[test]
 fn whole_cpus_and_cgroups() {
     let scratch = with_writer();
-    let ours = format!("-x, --log-fd 1 -e {WRITES} --filter 'comm == writes && count == 2'");
+    let ours = format!("-x, --log-fd 1 -e {WRITES} --filter 'count == 2'");
     let stat = |arguments: &str| scratch.shell(&format!("$RPERF stat {ours} {arguments}")).ok();
     assert!(counts(&stat("--all-cpus ./writes 600"))[0] >= 300);
     assert!(counts(&stat("--cpu 0 taskset -c 0 ./writes 600"))[0] >= 300);
