@@ -21,7 +21,7 @@ pub static COMMAND: Command = Command {
     run: |words| run(Flags::default(), words),
 };
 
-const LOAD_KEYS: &str = "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat";
+const LOAD_KEYS: &str = "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked";
 /// Stores have no latency.
 const STORE_KEYS: &str = "mem,sym,dso,symbol_daddr,dso_daddr,tlb,locked";
 
