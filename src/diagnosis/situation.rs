@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 
@@ -95,8 +96,12 @@ pub fn cpu_count() -> u64 {
 }
 
 pub fn in_virtual_machine() -> bool {
-    let has_flag = |flags: &str| flags.split(' ').any(|flag| flag == "hypervisor");
-    procfs::field(&vendor::first_cpu_info(), "flags").is_some_and(has_flag) || sysfs::read("hypervisor/type").is_some()
+    static ANSWER: LazyLock<bool> = LazyLock::new(|| {
+        let has_flag = |flags: &str| flags.split(' ').any(|flag| flag == "hypervisor");
+        procfs::field(&vendor::first_cpu_info(), "flags").is_some_and(has_flag)
+            || sysfs::read("hypervisor/type").is_some()
+    });
+    *ANSWER
 }
 
 pub fn is_locked_down() -> bool {

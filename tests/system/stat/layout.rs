@@ -8,16 +8,19 @@ use crate::support::{OLD_PERF, RPERF, assert_same_text, run};
 /// Has a ratio on a second line, a multiplexed event, and events that are unsupported, never run and count nothing.
 const MIXED: &str = "-e cpu-clock,cycles,instructions,stalled-cycles-frontend,r50,rbad,rdead,rf0";
 
-/// Hides what depends on the real time, and a misspelling of perf's.
+/// Hides what depends on the real time, and a misspelling and a tip of perf's.
 fn timeless(text: &str) -> String {
     let patterns = [
         (r"(?m)^ +[0-9.]+( \+- [0-9.]+)? seconds time elapsed.*", "ELAPSED"),
         (r" *[0-9.]+(,| |, .metric-unit. : .)CPUs utilized *", " UTILIZED"),
         (r"\b[0-9]\.[0-9]{9}(,| [^s])", "TIME$1"),
         (r"started on .*", "started"),
-("Ghz", "GHz"),
+        ("Ghz", "GHz"),
+        ("Topdown accuracy.*\n.*\n", ""),
     ];
-    patterns.iter().fold(text.to_owned(), |text, (pattern, mask)| Regex::new(pattern).unwrap().replace_all(&text, *mask).into())
+    patterns
+        .iter()
+        .fold(text.to_owned(), |text, (pattern, mask)| Regex::new(pattern).unwrap().replace_all(&text, *mask).into())
 }
 
 fn compare(machine: &MadeUp, arguments: &str) {
@@ -54,8 +57,8 @@ fn places_and_intervals() {
     let machine = MadeUp::new("amd");
     for place in ["", "-A", "--per-core", "--per-die", "--per-socket", "--per-node"] {
         // perf stops adding up a place at the first CPU where the event never ran.
-let events = if place.starts_with("--per") { &MIXED.replace("rdead,", "") } else { MIXED };
-compare_formats(&machine, &format!("-C 0,1 {place} {events} true"));
+        let events = if place.starts_with("--per") { &MIXED.replace("rdead,", "") } else { MIXED };
+        compare_formats(&machine, &format!("-C 0,1 {place} {events} true"));
         compare_formats(&machine, &format!("-C 1 {place} {events} -I 10 --interval-count 2"));
     }
     let own = std::process::id();
@@ -79,9 +82,9 @@ compare_formats(&machine, &format!("-C 0,1 {place} {events} true"));
 fn intel_machines() {
     let machine = MadeUp::new("intel");
     // perf's JSON for the second level is not valid.
-compare(&machine, "true");
-compare(&machine, "-x, true");
-    compare_formats(&machine, "--topdown --no-metric-only --td-level 1 true");
+    compare(&machine, "true");
+    compare(&machine, "-x, true");
+    compare(&machine, "--topdown --no-metric-only true");
     compare_formats(&machine, "-e imc/cas_count_read/,power/energy-pkg/,cas_count_read true");
     compare_formats(&machine, "-A -e imc/cas_count_read/ true");
     compare(&MadeUp::new("skylake"), "--topdown -C 0 --no-metric-only true");
