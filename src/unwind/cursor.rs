@@ -184,3 +184,21 @@ impl<'a, 'm, L: Fn(u64) -> Option<&'m Mapping>> Cursor<'a, L> {
         address & ((1 << bits) - 1)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::unwind::registers::ARM64;
+
+    #[test]
+    fn arm64_signatures_are_removed() {
+        for (stack, signed, address) in [
+            (0xffff_f000_0000, 0x0035_aaaa_1234_5678, 0xaaaa_1234_5678),
+            (0x7f_f000_0000, 0x0035_9a55_1234_5678, 0x55_1234_5678),
+        ] {
+            let mut cursor = Cursor::new(&ARM64, &Sample::default(), |_| None);
+            cursor.stack.start = stack;
+            assert_eq!(cursor.returning_to(signed, false).address, address);
+        }
+    }
+}

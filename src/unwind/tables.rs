@@ -117,6 +117,10 @@ impl Site<'_> {
         {
             return described(Rule::SignalReturn);
         }
+        // arm64 marks its entry as outermost only after the first instruction, where a new program takes its first fault.
+        if self.is_exact && self.address == self.binary.elf().entry() {
+            return described(Rule::Stop(Stop::Complete));
+        }
         match row {
             Some(row) => Place { is_past_function: row.function.end == self.address, ..described(self.refine(row)) },
             None => Place::undescribed(self.infer()),

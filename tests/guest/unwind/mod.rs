@@ -5,34 +5,49 @@
 #[path = "../../system/unwind/known.rs"]
 mod known;
 
-use self::known::{CASES, assert_chain, assert_prefix, chain_of, complete_share, read_with_perf};
+use self::known::{assert_chain, assert_prefix, chain_of, complete_share, in_terms_of, read_with_perf};
 use crate::support::Scratch;
 
 #[test]
 fn known_chains_on_arm64() {
     let scratch = Scratch::new();
-    let builds = [
-        ("bare", "-fomit-frame-pointer", &*CASES.replace(" generated", "")),
-        ("signed", "-mbranch-protection=standard", "plain signalled generated"),
-        ("untabled", "-fno-asynchronous-unwind-tables -fno-unwind-tables", "sorting"),
-    ];
-    let record = "./rperf record -g -e cycles -c 200000";
-    let mut script = String::from("set -e\n");
-    for (name, flags, cases) in builds {
-        let compiler = format!("aarch64-linux-gnu-gcc -O2 -pthread -static -DSTATIC -DMILLISECONDS=25 {flags}");
+    for (name, flags) in [
+        ("bare", "-fomit-frame-pointer"),
+        ("signed", "-mbranch-protection=standard"),
+        ("untabled", "-fno-asynchronous-unwind-tables -fno-unwind-tables"),
+    ] {
+        let compiler = format!("aarch64-linux-gnu-gcc -O2 -pthread -static -DSTATIC -DMILLISECONDS=30 {flags}");
         std::fs::rename(scratch.compile(&compiler, "unwind/chains.c"), scratch.path(name)).unwrap();
-        script += &format!("{record} -o {name}.data ./{name} {cases} 2>{name}.txt\n");
     }
-    script += &format!("{record} -o beyond.data ./signed beyond\n");
+    let runs = [
+        ("bare", "plain sorting signalled recursion threads forked vdso plt realigned"),
+        ("signed", "plain signalled generated"),
+        ("bare", "executed"),
+        ("signed", "beyond"),
+        ("untabled", "plain"),
+    ];
+    // Emulation is slow enough for the kernel to throttle sampling.
+    let mut script = String::from("set -e; echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent\n");
+    for (run, (program, cases)) in runs.iter().enumerate() {
+        script += &format!("./rperf record -g -e cycles -c 250000 -o {run}.data ./{program} {cases} 2>{run}.txt\n");
+    }
     scratch.guest("arm", &script).ok();
+    let stacks = |run: usize| read_with_perf(&scratch, &format!("{run}.data"));
 
-    for (name, _, cases) in &builds[..2] {
-        let (summary, stacks) =
-            (scratch.read(&format!("{name}.txt")), read_with_perf(&scratch, &format!("{name}.data")));
-        assert!(complete_share(&summary) >= 99.0, "{name}: {summary}");
+    for (run, (program, cases)) in runs[..3].iter().enumerate() {
+        let (summary, stacks) = (scratch.read(&format!("{run}.txt")), stacks(run));
+        // Here `execve`, in which a process has no stack, takes as long as the case itself.
+        assert!(complete_share(&summary) >= 99.0 || *cases == "executed", "{program}: {summary}");
         for (thread, chain) in cases.split(' ').map(chain_of) {
-            assert_chain(name, &stacks, thread, &chain);
+            assert_chain(program, &stacks, thread, &chain);
         }
     }
-    assert_prefix(&read_with_perf(&scratch, "beyond.data"), "beyond", &chain_of("beyond").1, "_start");
+    assert_prefix(&stacks(3), "beyond", &chain_of("beyond").1, "_start");
+
+    let (untabled, chain) = (stacks(4), chain_of("plain").1);
+    let chain: Vec<_> = chain.split(' ').collect();
+    let mut untabled = in_terms_of(&untabled, "plain", &chain);
+    untabled.retain(|stack| stack.first() != Some(&".."));
+    let skips = untabled.iter().find(|stack| !chain.windows(stack.len()).any(|part| part == *stack));
+    assert!(skips.is_none() && untabled.contains(&chain), "{skips:?}");
 }

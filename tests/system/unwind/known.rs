@@ -2,9 +2,6 @@
 
 use crate::support::Scratch;
 
-/// The cases of `chains.c` that have complete stacks in every build.
-pub const CASES: &str = "plain sorting signalled recursion threads forked executed vdso plt realigned generated";
-
 /// The thread name under which a case of `chains.c` runs, and its deepest chain. `..` is code outside the program.
 pub fn chain_of(case: &str) -> (&str, String) {
     let spin = "leaf step spin";

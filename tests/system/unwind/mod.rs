@@ -4,7 +4,7 @@ mod known;
 mod load;
 mod off_cpu;
 
-use self::known::{CASES, SCRIPT, Stack, assert_chain, assert_prefix, chain_of, complete_share, read_with_perf};
+use self::known::{SCRIPT, Stack, assert_chain, assert_prefix, chain_of, complete_share, read_with_perf};
 use crate::support::{Scratch, project, run};
 
 /// Records into `perf.data`, and gives what `record` said.
@@ -39,8 +39,8 @@ fn assert_cases(build: &str, stacks: &[Stack], cases: &str) {
 
 #[test]
 fn c_without_frame_pointers() {
-    let cases = format!("{CASES} loaded");
-    assert_cases("bfd", &record_complete(&build_chains("-fomit-frame-pointer"), &format!("./chains {cases}")), &cases);
+    let cases = "plain sorting signalled recursion threads loaded forked executed vdso plt realigned generated";
+    assert_cases("bfd", &record_complete(&build_chains("-fomit-frame-pointer"), &format!("./chains {cases}")), cases);
 }
 
 #[test]
