@@ -13,6 +13,8 @@ pub struct Plan {
     pub header: Header,
     /// For each event, whether a call chain replaces its registers and stack snapshot.
     pub unwound: Vec<bool>,
+    /// The user registers that stay in those events' samples all the same.
+    pub kept_registers: u64,
     /// Which event is the [`off_cpu_event`].
     pub off_cpu: Option<usize>,
     /// Whether to note the places that were hit, for build ids and names.
@@ -24,7 +26,7 @@ pub struct Plan {
 pub fn request_snapshot(attr: &mut Attr, bytes: u32) {
     use SampleType as S;
     attr.sample_type |= S::CALLCHAIN | S::REGS_USER | S::STACK_USER | S::TID | S::TIME;
-    attr.sample_regs_user = register_mask(Arch::host());
+    attr.sample_regs_user |= register_mask(Arch::host());
     attr.sample_stack_user = bytes;
 }
 
@@ -50,8 +52,10 @@ impl Plan {
         let mut events = self.header.events.clone();
         for (index, event) in events.iter_mut().enumerate().filter(|(index, _)| self.is_unwound(*index)) {
             let attr = &mut event.attr;
-            attr.sample_type -= SampleType::REGS_USER | SampleType::STACK_USER;
-            (attr.sample_regs_user, attr.sample_stack_user) = (0, 0);
+            attr.sample_regs_user &= if self.off_cpu == Some(index) { 0 } else { self.kept_registers };
+            attr.sample_type.set(SampleType::REGS_USER, attr.sample_regs_user != 0);
+            attr.sample_type -= SampleType::STACK_USER;
+            attr.sample_stack_user = 0;
             if self.off_cpu == Some(index) {
                 attr.config = software::BPF_OUTPUT;
                 attr.flags -= AttrFlags::CONTEXT_SWITCH;

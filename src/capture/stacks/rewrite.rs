@@ -42,6 +42,7 @@ pub(super) struct Rewriter {
     seen: Option<HashSet<(u32, u64)>>,
     frames: Vec<Frame>,
     chain: Vec<Word>,
+    registers: Vec<Word>,
 }
 
 impl Sink for Rewrite {
@@ -50,7 +51,7 @@ impl Sink for Rewrite {
 
     fn worker(&self) -> Rewriter {
         let (walker, seen) = (Walker::new(self.tables.clone()), self.notes_hits.then(HashSet::new));
-        Rewriter { walker, seen, frames: Vec::new(), chain: Vec::new() }
+        Rewriter { walker, seen, frames: Vec::new(), chain: Vec::new(), registers: Vec::new() }
     }
 
     fn process(&self, worker: &mut Rewriter, batch: &Batch<'_>) -> Result<Output> {
@@ -84,6 +85,12 @@ impl Rewriter {
                 build_chain(&mut self.chain, &self.frames, sample, attr, record.bytes.len());
                 written.callchain = &self.chain;
             }
+            if attr.sample_regs_user != 0 {
+                let kept = (0..u64::BITS).filter(|number| attr.sample_regs_user >> number & 1 != 0);
+                self.registers.clear();
+                self.registers.extend(kept.filter_map(|number| sample.user_registers.get(number)).map(Word::new));
+                written.user_registers.values = &self.registers;
+            }
             // As in perf, a wait is charged to the user code that asked for it.
             if let Some(frame) = self.frames.first().filter(|_| treatment.is_off_cpu) {
                 (written.ip, written.misc) = (frame.address, CpuMode::User as u16);
@@ -115,7 +122,7 @@ impl Rewriter {
 /// The kernel's own frames, then the unwound ones.
 fn build_chain(chain: &mut Vec<Word>, frames: &[Frame], sample: &Sample<'_>, attr: &Attr, record_size: usize) {
     let kernel = split_chain(sample.callchain).0;
-    let room = (usize::from(u16::MAX) - record_size + sample.user_stack.len()) / 8 + sample.user_registers.values.len();
+    let room = (usize::from(u16::MAX) - record_size + sample.user_stack.len()) / 8;
     let wanted = match usize::from(attr.sample_max_stack) {
         0 => room,
         most => most.saturating_sub(kernel.len().saturating_sub(1)).min(room),

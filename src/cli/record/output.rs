@@ -108,6 +108,7 @@ impl Output {
         let plan = Plan {
             header: Header { events: session.events.clone(), features: features.clone(), is_pipe, ..Header::default() },
             unwound: session.unwound.clone(),
+            kept_registers: flags.sampling.user_registers,
             off_cpu: session.off_cpu_event(),
             notes_hits: flags.build_ids != BuildIds::None && !is_pipe,
             settings: Settings { live: true, vmlinux: flags.vmlinux.clone(), ..Settings::default() },

@@ -183,3 +183,18 @@ fn events_can_differ_in_their_call_graphs() {
     assert_cases("auto", &stacks, "plain");
     assert_cases("dwarf", &others, "plain");
 }
+
+#[test]
+fn registers_that_were_asked_for_stay() {
+    let scratch = build_chains("");
+    record(&scratch, "-e cpu-clock:u -g --user-regs=bx,ip ./chains plain");
+    let script = scratch.perf("script -G -F ip,uregs,event").ok();
+    let mut samples = script.lines().filter(|line| line.contains("cpu-clock:u")).peekable();
+    assert!(samples.peek().is_some(), "{script}");
+    for sample in samples {
+        let [_, ip, "ABI:2", bx, register] = sample.split_whitespace().collect::<Vec<_>>()[..] else {
+            panic!("{sample}")
+        };
+        assert!(bx.starts_with("BX:") && register == format!("IP:0x{ip}"), "{sample}");
+    }
+}
