@@ -61,11 +61,14 @@ impl Threads {
     }
 
     pub fn snapshot(&mut self, pid: i32, tid: i32) -> Thread {
-        let &mut State { pid, parent_tid, ref comm, cgroup_namespace, .. } = self.state(pid, tid);
+        let state = self.state(pid, tid);
+        let &mut State { parent_tid, ref comm, cgroup_namespace, .. } = state;
+        let pid = if pid == -1 { state.pid } else { pid };
         let comm = comm.clone().unwrap_or_else(|| format!(":{tid}").into());
         let leader = self.threads.get(&pid).filter(|_| pid != tid).and_then(|leader| leader.comm.clone());
+        let space = self.processes.get(&pid).map(|process| process.space.clone()).unwrap_or_default();
         let process_comm = leader.unwrap_or_else(|| comm.clone());
-        Thread { pid, tid, parent_tid, comm, process_comm, cgroup_namespace, space: self.space(pid).clone() }
+        Thread { pid, tid, parent_tid, comm, process_comm, cgroup_namespace, space }
     }
 
     /// All that are remembered, by tid.
@@ -81,8 +84,9 @@ impl Threads {
     }
 
     /// Finds or creates a thread. A `pid` of -1 is unknown, and any other that differs means that the tid was reused.
+    /// A thread that is being released has lost its tid, and shows 0 or -1 under its own pid.
     fn state(&mut self, pid: i32, tid: i32) -> &mut State {
-        let is_stale = |known: &State| known.pid != pid && pid != -1;
+        let is_stale = |known: &State| known.pid != pid && pid != -1 && tid > 0;
         let comm = match self.threads.get(&tid) {
             Some(known) if is_stale(known) => self.forget(tid).filter(|old| old.pid == -1).and_then(|old| old.comm),
             _ => None,

@@ -284,10 +284,10 @@ impl<'b> Pass<'_, 'b> {
     }
 
     fn place_value(&mut self, hit: &Hit<'_, 'b>, address: u64) -> u64 {
-        let mut place = hit.item.frame_at_any_level(address, hit.sample.who.time);
-        if place.mapping.is_none() && hit.branch.is_none() {
-            place.mode = hit.sample.cpu_mode();
-        }
+        let place = match hit.branch {
+            Some(_) => hit.item.frame_at_any_level(address, hit.sample.who.time),
+            None => hit.item.frame(address, hit.sample.cpu_mode(), hit.sample.who.time),
+        };
         self.push_place(&place, false);
         self.key.pop().map_or(0, |frame| frame.0.into())
     }

@@ -317,7 +317,7 @@ impl Key {
 /// A variable with the offset in it, a function, or else the address.
 fn data_symbol(place: FrameRef<'_>, level: char, address: u64) -> String {
     match place.symbol() {
-        Some(symbol) if symbol.size == u64::MAX => {
+        Some(symbol) if symbol.is_variable => {
             format!("[{level}] {}+{:#x}", symbol.name(), place.symbol_offset().unwrap_or(0))
         }
         Some(symbol) => format!("[{level}] {}", symbol.name()),

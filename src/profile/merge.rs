@@ -3,12 +3,12 @@
 use rayon::prelude::*;
 
 use super::frame::{Frame, NONE};
-use super::{Attribute, FrameId, Profile, Weight};
+use super::{Attribute, Bucket, FrameId, Profile, Weight};
 
 impl Profile {
     /// Adds a profile that has the same attributes. Events are matched by name, and those that are new are appended.
     pub fn merge(&mut self, other: &Self) {
-        self.merge_weighted(other, Some);
+        self.merge_weighted(other, |bucket| Some(bucket.weight));
     }
 
     /// Merges in pairs, in parallel, the smaller into the larger.
@@ -24,7 +24,7 @@ impl Profile {
 
     /// A copy in which each bucket has the weight that `reweigh` gives it, or is gone with all that only it used.
     /// The events' totals are those of the buckets that remain.
-    pub fn reweighed(&self, reweigh: impl FnMut(Weight) -> Option<Weight>) -> Self {
+    pub fn reweighed(&self, reweigh: impl FnMut(&Bucket<'_>) -> Option<Weight>) -> Self {
         let (attributes, matches_by_name) = (self.attributes.clone(), self.matches_by_name);
         let mut copy = Self { attributes, matches_by_name, ..Self::default() };
         copy.merge_weighted(self, reweigh);
@@ -36,7 +36,7 @@ impl Profile {
         copy
     }
 
-    fn merge_weighted(&mut self, other: &Self, mut reweigh: impl FnMut(Weight) -> Option<Weight>) {
+    fn merge_weighted(&mut self, other: &Self, mut reweigh: impl FnMut(&Bucket<'_>) -> Option<Weight>) {
         let mut import = Import {
             events: self.merge_events(other),
             frames: vec![NONE; other.frames.len()],
@@ -46,7 +46,7 @@ impl Profile {
         };
         let mut key = Vec::new();
         for bucket in other.buckets() {
-            let Some(weight) = reweigh(bucket.weight) else { continue };
+            let Some(weight) = reweigh(&bucket) else { continue };
             key.clear();
             key.push(FrameId(import.context(bucket.context.0)));
             key.extend([bucket.leaf].iter().chain(bucket.stack).map(|&frame| import.frame(frame)));

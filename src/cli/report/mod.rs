@@ -76,6 +76,7 @@ fn resolve(flags: &Flags, session: &Session) -> Result<(Spec, Settings)> {
     let was_asked_for = session.header.features.cmdline.iter().any(|word| word == "--latency");
     table.layout.latency =
         (flags.latency_first || was_asked_for && has_switches(&session.header)).then_some(flags.latency_first);
+    table.settings.time_slices.clone_from(&flags.profile.filter.time);
     let settings = table.resolve(session, &mut spec)?;
     ensure!(
         has_switches(&session.header)

@@ -11,7 +11,7 @@ use crate::text::{parse_cpu_list, printable};
 #[derive(Clone, Default)]
 pub struct FilterFlags {
     filter: Filter,
-    time: Option<String>,
+    pub time: Option<String>,
     switch_on: Option<String>,
     switch_off: Option<String>,
     shows_switches: bool,

@@ -8,7 +8,7 @@ use crate::cli::framework::{Options, Value};
 use crate::perfdata::{BranchSampleType, SampleType};
 use crate::pipeline::Session;
 use crate::profile::{Aspect, Attribute, CallOrder, KeyKind, Layout, LayoutFlags, Mode, Spec};
-use crate::view::report::{CallGraph, Settings, Style};
+use crate::view::report::{CallGraph, EventGroup, Settings, Style};
 
 /// perf's default for `--parent`.
 const DEFAULT_PARENT: &str = "^sys_|^do_page_fault";
@@ -108,10 +108,14 @@ impl TableFlags {
         layout.complete(spec);
 
         let is_separate = spec.events.summaries().len() == session.header.events.len();
-        let groups = Settings::groups_of(&session.header, self.group == Some(true));
+        let mut groups = Settings::groups_of(&session.header, self.group == Some(true));
+        if self.group == Some(false) {
+            groups.iter_mut().for_each(EventGroup::keep_only_leader);
+        }
         Ok(Settings {
-            groups: if is_separate && self.group != Some(false) { groups } else { Vec::new() },
+            groups: if is_separate { groups } else { Vec::new() },
             elided: elided(&layout, spec),
+            socket: spec.socket,
             skip_empty: !self.keep_empty,
             full_source_paths: self.layout.full_source_paths,
             color: self.color.is_on(),

@@ -269,6 +269,8 @@ fn key_width(profile: &Profile, settings: &Settings, table: &Table, key: &Key) -
             {
                 BARE_ADDRESS_WIDTH
             }
+            KeyKind::Code(Aspect::SymbolOffset) => 0,
+            KeyKind::Place(_, Aspect::SymbolOffset) if name_width() > 0 => 0,
             _ => cell().width(),
         }
     };

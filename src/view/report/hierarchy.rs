@@ -92,7 +92,7 @@ impl<'a> Hierarchy<'a> {
         let width = |(depth, level): (usize, &Vec<Sized>)| {
             (depth * INDENT + level.iter().map(|key| key.width + 1).sum::<usize>()).saturating_sub(1)
         };
-        let width = keys.iter().enumerate().map(width).max().unwrap_or(0);
+        let width = keys.iter().enumerate().map(width).fold(names.len(), usize::max);
         match separator {
             Some(_) => format!("{line}{names}\n"),
             None => format!("{line}{names}\n{dots}  {}\n#\n", ".".repeat(width)),
@@ -109,9 +109,8 @@ impl<'a> Hierarchy<'a> {
         let (body, indent) = (&level.body, (self.levels.len() - 1) * INDENT);
         let separator = self.settings.separator.as_deref();
         let (mut text, mut writer, mut has_shown) = (String::new(), body.row_writer(), false);
-        for (place, row) in
-            places.iter().map(|&place| (place, &body.table.rows[place])).filter(|(_, row)| body.is_shown(row))
-        {
+        let shown = places.iter().map(|&place| (place, &body.table.rows[place])).filter(|(_, row)| body.is_shown(row));
+        for (place, row) in shown.take(self.settings.most_rows.unwrap_or(usize::MAX)) {
             text.clear();
             pad(&mut text, depth * INDENT);
             writer.write_columns(row, level.positions(false), &mut text);

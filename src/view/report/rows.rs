@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::graph::GraphWriter;
 use super::{Columns, RowWriter, Settings};
-use crate::profile::{CallNode, CallTrees, Profile, Row, Table};
+use crate::profile::{CallNode, CallTrees, Measure, Profile, Query, Row, Table};
 
 /// How many rows without trees one thread formats at a time.
 const CHUNK_ROWS: usize = 2048;
@@ -31,7 +31,7 @@ impl<'a> Body<'a> {
         events: &[usize],
         key_count: usize,
     ) -> Self {
-        let mut table = Table::build(profile, &crate::profile::Query { key_count, ..settings.query(events) });
+        let mut table = Table::build(profile, &Query { key_count, ..settings.query(events) });
         if let Some(part) = &settings.symbol_filter {
             let has_symbols = settings.layout.keys[..key_count].iter().any(|key| key.name == "symbol");
             table
@@ -44,6 +44,7 @@ impl<'a> Body<'a> {
 
     pub fn is_shown(&self, row: &Row) -> bool {
         self.columns.percent(&self.table, row) >= self.settings.percent_limit
+            && self.table.sum(row, 0, Measure::Samples) >= self.settings.least_samples
     }
 
     pub fn row_writer(&self) -> RowWriter<'_> {
@@ -70,7 +71,14 @@ impl<'a> Body<'a> {
     }
 
     pub fn write(&self, out: &mut dyn Write) -> Result<()> {
-        let rows: Vec<Row> = self.table.rows.iter().copied().filter(|row| self.is_shown(row)).collect();
+        let rows: Vec<Row> = self
+            .table
+            .rows
+            .iter()
+            .copied()
+            .filter(|row| self.is_shown(row))
+            .take(self.settings.most_rows.unwrap_or(usize::MAX))
+            .collect();
         let roots = self.roots(&rows);
         // A tree is far more work than a row, so it ends its chunk.
         let mut chunks: Vec<(&[Row], Option<&CallNode>)> = Vec::new();
