@@ -11,6 +11,7 @@ use std::ffi::OsString;
 pub use exit::{Exit, WithExitCode, finish, usage_error};
 pub use help::print_help;
 pub use options::{Arity, Options, Spec, Support};
+pub use parse::given_options;
 pub use value::Value;
 
 /// A subcommand.

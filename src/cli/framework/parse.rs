@@ -33,6 +33,23 @@ impl<F> Options<F> {
     }
 }
 
+/// The names of the options that `words` give to a command, before its first operand or mistake.
+pub fn given_options(command: &Command, words: &[OsString]) -> Vec<String> {
+    let mut options = Options::<Vec<String>>::default();
+    for spec in (command.options)() {
+        let name = spec.name();
+        let note = move |given: &mut Vec<String>, _: Given<'_>| {
+            given.push(name.clone());
+            Ok(())
+        };
+        options.table.push((spec, Box::new(note)));
+    }
+    let mut given = Vec::new();
+    // The command itself prints help, and names mistakes.
+    let _ = options.ignored("-h --help", "").parse(command, &mut given, words);
+    given
+}
+
 struct Parser<'a, F> {
     options: &'a Options<F>,
     command: &'a Command,

@@ -27,6 +27,13 @@ impl<'a> Value<'a> {
         parse_number(self.text()?)
     }
 
+    /// A number that is not negative, with or without its percent sign.
+    pub fn percent(self) -> Result<f64> {
+        let percent: f64 = parse_number(self.text()?.trim().trim_end_matches('%'))?;
+        anyhow::ensure!(percent >= 0.0, "it is not a percentage");
+        Ok(percent)
+    }
+
     /// The items of a comma-separated list, trimmed, without empty ones.
     pub fn list(self) -> Result<impl Iterator<Item = &'a str>> {
         Ok(self.text()?.split(',').map(str::trim).filter(|item| !item.is_empty()))

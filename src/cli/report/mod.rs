@@ -95,9 +95,7 @@ fn print_tables(flags: &Flags, input: Input) -> Result<u8> {
     spec.unnamed_callers_by_address = true;
     let path = input.reading.path.clone();
     ensure!(!flags.thread_counts || path.as_os_str() != "-", "--threads needs a file, not standard input");
-    if input.session.header.events.iter().any(|event| !event.attr.flags.contains(AttrFlags::EXCLUDE_KERNEL)) {
-        input.session.library.warm_kernel();
-    }
+    input.warm_kernel();
     let loaded = flags.profile.read(input, &spec, Input::with_progress)?;
 
     let mut out = Output::paged()?;

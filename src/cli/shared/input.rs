@@ -13,6 +13,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use super::symbols::{BUILD_ID_FOLDER, symbol_options};
 use crate::cli::framework::{Options, WithExitCode};
 use crate::notice;
+use crate::perfdata::AttrFlags;
 use crate::perfdata::read::{Block, Blocks, Recording, Warnings};
 use crate::pipeline::{Session, Totals};
 use crate::symbols::{Library, SavedNames, Settings};
@@ -119,6 +120,13 @@ pub struct Input {
 }
 
 impl Input {
+    /// Starts loading the kernel's names, if any event samples it.
+    pub fn warm_kernel(&self) {
+        if self.session.header.events.iter().any(|event| !event.attr.flags.contains(AttrFlags::EXCLUDE_KERNEL)) {
+            self.session.library.warm_kernel();
+        }
+    }
+
     /// Draws a progress bar on a terminal if reading takes long. For commands that print nothing until the end.
     pub fn with_progress(self) -> Self {
         let size = self.session.header.data_size;

@@ -53,8 +53,7 @@ impl TableFlags {
             })
             .flag("-x --exclude-other", "Only samples with a matching parent", |flags, on| flags.needs_parent = on)
             .value("--percent-limit <percent>", "Hide rows and call-tree nodes below this", |flags, value| {
-                let limit: f64 = Value(value.text()?.trim_end_matches('%').as_ref()).number()?;
-                ensure!(limit >= 0.0, "it is not a percentage");
+                let limit = value.percent()?;
                 (flags.settings.percent_limit, flags.settings.call_graph.threshold) = (limit, limit);
                 Ok(())
             })
