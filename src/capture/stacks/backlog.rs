@@ -7,7 +7,7 @@ use crossbeam_channel::Sender;
 
 /// The end that blocks enter.
 #[derive(Clone)]
-pub(super) struct Backlog {
+pub struct Backlog {
     sender: Sender<Vec<u8>>,
     bytes: Arc<AtomicUsize>,
 }

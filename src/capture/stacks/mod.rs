@@ -16,7 +16,7 @@ use std::thread::{self, JoinHandle};
 use anyhow::{Result, anyhow};
 use hashbrown::HashMap;
 
-use self::backlog::Backlog;
+pub use self::backlog::Backlog;
 pub use self::plan::{Plan, off_cpu_event, request_snapshot};
 use self::rewrite::{Rewrite, Treatment};
 use self::sleepers::Inspector;
