@@ -9,6 +9,7 @@ use nix::errno::Errno;
 use nix::mount::{MsFlags, mount};
 use nix::sys::statfs::{TRACEFS_MAGIC, statfs};
 
+use super::procfs::number_field;
 use crate::text::did_you_mean;
 
 const USUAL_PLACE: &str = "/sys/kernel/tracing";
@@ -87,6 +88,44 @@ impl Tracefs {
         std::fs::read(self.path(file)).map_err(|error| self.explain(error, "read", file))
     }
 
+    pub fn read_text(&self, file: &str) -> Result<String> {
+        self.read(file).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    /// Replaces a setting.
+    pub fn write(&self, file: &str, value: &str) -> Result<()> {
+        std::fs::write(self.path(file), format!("{value}\n")).map_err(|error| self.explain(error, "write", file))
+    }
+
+    /// Whether a file is known to be missing, and not just out of reach.
+    pub fn lacks(&self, file: &str) -> bool {
+        self.path(file).try_exists().is_ok_and(|exists| !exists)
+    }
+
+    pub fn has_tracer(&self, name: &str) -> Result<bool> {
+        Ok(self.read_text("available_tracers")?.split_whitespace().any(|tracer| tracer == name))
+    }
+
+    pub fn is_on(&self, option: &str) -> bool {
+        self.read(&format!("options/{option}")).is_ok_and(|value| value.starts_with(b"1"))
+    }
+
+    pub fn instances(&self) -> Result<Vec<Self>> {
+        Ok(self.folders("instances")?.iter().map(|name| Self::at(self.path("instances").join(name))).collect())
+    }
+
+    /// The CPUs that can have a buffer.
+    pub fn cpus(&self) -> Vec<u32> {
+        let folders = self.folders("per_cpu").unwrap_or_default();
+        folders.iter().filter_map(|name| name.strip_prefix("cpu")?.parse().ok()).collect()
+    }
+
+    /// A count such as `overrun`, over the buffers of all CPUs.
+    pub fn buffer_statistic(&self, key: &str) -> u64 {
+        let of_cpu = |cpu| number_field::<u64>(&self.read(&format!("per_cpu/cpu{cpu}/stats")).ok()?, key);
+        self.cpus().into_iter().filter_map(of_cpu).sum()
+    }
+
     /// Adds the file's name to an error, and the remedy if it is about permission.
     pub fn explain(&self, error: io::Error, action: &str, file: &str) -> Error {
         let (path, root) = (self.path(file), self.root.display());
@@ -139,8 +178,8 @@ impl Tracefs {
 
     /// The number that goes in an event's `config`.
     pub fn id(&self, tracepoint: &Tracepoint) -> Result<u64> {
-        let text = self.read(&tracepoint.file("id"))?;
-        String::from_utf8_lossy(&text).trim().parse().with_context(|| format!("the id of {tracepoint} is not a number"))
+        let text = self.read_text(&tracepoint.file("id"))?;
+        text.trim().parse().with_context(|| format!("the id of {tracepoint} is not a number"))
     }
 
     /// The tracepoints that have these ids, sorted. It reads ids until it has found them all.

@@ -7,7 +7,7 @@ use super::field::extend;
 use super::lexer::Token;
 use super::number::{Int, Number};
 use super::parser::{Parser, Value};
-use super::string::{Names, Text};
+use super::string::Text;
 
 /// Constants that kernels before 4.2 leave by name in their formats.
 pub(super) fn enumerator(name: &str) -> Option<u64> {
@@ -89,14 +89,20 @@ impl Parser<'_> {
         match name.trim_start_matches("__print_").trim_end_matches("_u64") {
             "symbolic" => {
                 let value = self.expression()?.number()?;
-                self.names(value.kind).map(|names| Text::Symbolic(value, names))
+                let kind = value.kind;
+                let can_match = |constant: &Number| {
+                    constant.kind.size <= kind.size || kind.wrap(constant.value(&[])) == constant.value(&[])
+                };
+                let names = self.names()?.into_iter().filter(|(constant, _)| can_match(constant));
+                let names = names.map(|(constant, name)| (extend(constant.value(&[]), kind.size, false), name));
+                Ok(Text::Symbolic(value, names.collect()))
             }
             "flags" => {
                 let value = self.expression()?.number()?;
                 self.expect(",")?;
                 let separator = self.string().context("the separator of flags is not a string")?;
-                // Masks keep their width: one that is wider than the value never matches.
-                Ok(Text::Flags { value, separator, names: self.names(Int::unsigned(8))? })
+                let names = self.names()?.into_iter().map(|(mask, name)| (mask.bits(&[]), name)).collect();
+                Ok(Text::Flags { value, separator, names })
             }
             "hex" => self.hex(" "),
             "hex_str" => self.hex(""),
@@ -126,19 +132,19 @@ impl Parser<'_> {
         Ok(Text::Array { bytes, count, element_size: size.context("an array's elements have no valid size")? as usize })
     }
 
-    /// Parses `, { 1, "ONE" }, { 2, "TWO" }`, for a value of type `kind`.
-    fn names(&mut self, kind: Int) -> Result<Names> {
-        let mut names = Names::new();
+    /// Parses `, { 1, "ONE" }, { 2, "TWO" }`.
+    fn names(&mut self) -> Result<Vec<(Number, String)>> {
+        let mut names = Vec::new();
         while self.eat(",") && self.eat("{") {
             let entry = self.tokens;
             let length = entry.iter().position(|token| *token == Token::Sign("}")).context("'}' is missing")?;
             // An entry with no name ends the table, and one whose constant is unknown can name nothing.
             if let Ok(Value::Number(value)) = self.expression()
-                && let Some(constant) = value.as_constant()
+                && value.as_constant().is_some()
                 && self.eat(",")
                 && let Some(name) = self.string()
             {
-                names.push((extend(constant, kind.size, false), name));
+                names.push((value, name));
             }
             ensure!(self.tokens.len() + length + 1 >= entry.len(), "an entry of a table holds braces");
             self.tokens = &entry[length + 1..];

@@ -6,6 +6,7 @@
 mod builtins;
 mod conversion;
 mod data;
+mod errno;
 mod field;
 mod format;
 mod kernel;
@@ -17,6 +18,7 @@ mod program;
 mod string;
 
 pub use data::{Formats, tracing_data};
+pub use errno::errno_name;
 pub use field::Field;
 pub use format::Format;
 

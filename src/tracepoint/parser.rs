@@ -103,7 +103,7 @@ impl<'a> Parser<'a> {
         joined
     }
 
-    fn nested(&mut self, parse: fn(&mut Self) -> Result<Value>) -> Result<Value> {
+    fn nested(&mut self, parse: impl FnOnce(&mut Self) -> Result<Value>) -> Result<Value> {
         // An expression in parentheses passes here twice.
         ensure!(self.depth < 2 * MAX_DEPTH, "an expression is more than {MAX_DEPTH} levels deep");
         self.depth += 1;
@@ -136,7 +136,7 @@ impl<'a> Parser<'a> {
             && strength > weakest
         {
             self.next();
-            left = combine(operator, left, self.binary(strength)?)?;
+            left = combine(operator, left, self.nested(|parser| parser.binary(strength))?)?;
         }
         Ok(left)
     }

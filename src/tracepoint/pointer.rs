@@ -3,12 +3,10 @@
 use std::io::Write;
 use std::net::{Ipv4Addr, Ipv6Addr};
 
-use nix::errno::Errno;
-
-use super::KernelNames;
 use super::conversion::push_hex;
 use super::field::little_endian;
 use super::string::write_bytes;
+use super::{KernelNames, errno_name};
 
 /// Appends a pointer's own value. `form` is the letter after `%p`, if any.
 pub(super) fn write_address(form: Option<char>, address: u64, names: KernelNames<'_>, out: &mut Vec<u8>) {
@@ -24,10 +22,7 @@ pub(super) fn write_address(form: Option<char>, address: u64, names: KernelNames
             None => push_hex(out, address),
         },
         Some('e') if (-4095..0).contains(&(address as i64)) => {
-            let _ = match Errno::from_raw(-(address as i32)) {
-                Errno::UnknownErrno => write!(out, "{}", address as i64),
-                errno => write!(out, "-{errno:?}"),
-            };
+            out.extend(errno_name(address as i64).unwrap_or_else(|| (address as i64).to_string()).bytes());
         }
         _ if address == 0 => out.extend_from_slice(b"(nil)"),
         _ => push_hex(out, address),

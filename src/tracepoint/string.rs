@@ -10,7 +10,7 @@ use super::number::Number;
 use crate::text::format_cpu_list;
 
 /// Values or masks with their names, in the order written.
-pub(super) type Names = Vec<(u64, String)>;
+type Names = Vec<(u64, String)>;
 
 #[derive(Clone, Debug)]
 pub(super) enum Text {
