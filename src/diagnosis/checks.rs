@@ -64,7 +64,10 @@ fn hardware() -> Outcome {
 
 fn kernel_symbols(situation: &Situation) -> Outcome {
     let file = File::open("/proc/kallsyms").map_err(|error| {
-        Diagnosis::new(format!("cannot read /proc/kallsyms: {error}"), "Use a kernel built with CONFIG_KALLSYMS, or give report a vmlinux with -k.")
+        Diagnosis::new(
+            format!("cannot read /proc/kallsyms: {error}"),
+            "Use a kernel built with CONFIG_KALLSYMS, or give report a vmlinux with -k.",
+        )
     })?;
     let function = BufReader::new(file).lines().map_while(Result::ok).find(|line| line.contains(" T "));
     if function.is_some_and(|line| line.split(' ').next().and_then(procfs::hex).is_some_and(|address| address != 0)) {
@@ -73,26 +76,42 @@ fn kernel_symbols(situation: &Situation) -> Outcome {
     let restrict: i32 = procfs::kernel_setting("kptr_restrict").unwrap_or(0);
     let may_read = situation.has(Capability::Syslog);
     let too_paranoid = situation.paranoid.filter(|level| *level > 1 && !may_read);
-    let settings = [("kptr_restrict", Some(restrict).filter(|level| *level > 0), i32::from(may_read)), ("perf_event_paranoid", too_paranoid, 1)];
+    let settings = [
+        ("kptr_restrict", Some(restrict).filter(|level| *level > 0), i32::from(may_read)),
+        ("perf_event_paranoid", too_paranoid, 1),
+    ];
     let (causes, commands): (Vec<String>, Vec<String>) = (settings.into_iter())
-        .filter_map(|(name, value, wanted)| Some((format!("kernel.{name} is {}", value?), situation.sysctl(name, wanted))))
+        .filter_map(|(name, value, wanted)| {
+            Some((format!("kernel.{name} is {}", value?), situation.sysctl(name, wanted)))
+        })
         .unzip();
     Err(match causes.is_empty() {
-        true => Diagnosis::new("/proc/kallsyms is masked", "Unmask it in the container, or give report a copy with --kallsyms."),
-        false => Diagnosis::new(format!("/proc/kallsyms hides addresses: {}", causes.join(" and ")), format!("Run: {}", commands.join("; "))),
+        true => Diagnosis::new(
+            "/proc/kallsyms is masked",
+            "Unmask it in the container, or give report a copy with --kallsyms.",
+        ),
+        false => Diagnosis::new(
+            format!("/proc/kallsyms hides addresses: {}", causes.join(" and ")),
+            format!("Run: {}", commands.join("; ")),
+        ),
     })
 }
 
 fn tracefs() -> Result<Tracefs, Diagnosis> {
-    Tracefs::mounted().ok_or_else(|| Diagnosis::new("tracefs is not mounted", "Run: sudo mount -t tracefs nodev /sys/kernel/tracing"))
+    Tracefs::mounted()
+        .ok_or_else(|| Diagnosis::new("tracefs is not mounted", "Run: sudo mount -t tracefs nodev /sys/kernel/tracing"))
 }
 
 fn tracepoints(cpu: u32) -> Outcome {
     let tracefs = tracefs()?;
     let all = tracefs.tracepoints()?;
     // The ftrace system's own entries cannot be opened.
-    let any = all.iter().find(|tracepoint| tracepoint.system == "sched").ok_or_else(|| Diagnosis::bare("this kernel has none"))?;
-    let attr = Attr { kind: kind::TRACEPOINT, config: tracefs.id(any)?, sample_type: SampleType::RAW, ..Attr::default() };
+    let any = all
+        .iter()
+        .find(|tracepoint| tracepoint.system == "sched")
+        .ok_or_else(|| Diagnosis::bare("this kernel has none"))?;
+    let attr =
+        Attr { kind: kind::TRACEPOINT, config: tracefs.id(any)?, sample_type: SampleType::RAW, ..Attr::default() };
     tries(&Event { attr, ..Event::default() }, Scope::Cpu(cpu))?;
     Ok(format!("{} can be recorded", all.len()))
 }
@@ -114,14 +133,20 @@ fn function_graph() -> Outcome {
 pub fn no_memory_sampling() -> Diagnosis {
     let cause = match no_pmu() {
         Some(diagnosis) => diagnosis.cause,
-        None if !pmu::matching("arm_spe").is_empty() => "this CPU samples memory through SPE, a hardware trace that rperf does not decode".into(),
+        None if !pmu::matching("arm_spe").is_empty() => {
+            "this CPU samples memory through SPE, a hardware trace that rperf does not decode".into()
+        }
         None => "no PMU here samples memory accesses, as Intel's mem-loads and AMD's ibs_op do".into(),
     };
-    Diagnosis::new(cause, "The addresses of page faults can be sampled anywhere: rperf mem record -e page-faults COMMAND")
+    Diagnosis::new(
+        cause,
+        "The addresses of page faults can be sampled anywhere: rperf mem record -e page-faults COMMAND",
+    )
 }
 
 fn memory_sampling(cpu: u32) -> Outcome {
-    let specifications: Vec<String> = memory::samplers(None, false).into_iter().flat_map(|it| it.specifications).collect();
+    let specifications: Vec<String> =
+        memory::samplers(None, false).into_iter().flat_map(|it| it.specifications).collect();
     let mut event = event::parse(specifications.last().ok_or_else(no_memory_sampling)?)?.remove(0);
     event.attr.sample_period = 1 << 16;
     event.attr.set_precise_ip(event.modifiers.precise_max.into());
@@ -135,12 +160,17 @@ fn locked_memory(situation: &Situation) -> Outcome {
     let text = format!("{} KiB of buffers for each CPU", lockable / cpu_count());
     match ((COMFORTABLE_RING_KIB + 4) * cpu_count()).checked_sub(lockable) {
         None | Some(0) => Ok(text),
-        Some(more) => Err(Diagnosis::new(format!("only {text}; call stacks may lose samples"), format!("Run: {}", situation.command_to_lock_more(more)))),
+        Some(more) => Err(Diagnosis::new(
+            format!("only {text}; call stacks may lose samples"),
+            format!("Run: {}", situation.command_to_lock_more(more)),
+        )),
     }
 }
 
 fn paranoid(situation: &Situation) -> Outcome {
-    let level = situation.paranoid.ok_or_else(|| Diagnosis::new("this kernel or sandbox has no perf events", "Use a kernel built with CONFIG_PERF_EVENTS."))?;
+    let level = situation.paranoid.ok_or_else(|| {
+        Diagnosis::new("this kernel or sandbox has no perf events", "Use a kernel built with CONFIG_PERF_EVENTS.")
+    })?;
     let allowed = match level {
         _ if situation.is_privileged() => return Ok(format!("{level}, which this user's capabilities override")),
         ..0 => return Ok(format!("{level}, which allows everything")),
@@ -149,7 +179,8 @@ fn paranoid(situation: &Situation) -> Outcome {
         2 => "only the user space of your own processes",
         3.. => "nothing on Debian's and Ubuntu's kernels, and elsewhere what 2 does",
     };
-    let remedy = format!("To allow the next step, run: {}", situation.sysctl("perf_event_paranoid", (level - 1).min(2)));
+    let remedy =
+        format!("To allow the next step, run: {}", situation.sysctl("perf_event_paranoid", (level - 1).min(2)));
     Err(Diagnosis::new(format!("{level}, which allows {allowed}"), remedy))
 }
 
@@ -158,7 +189,10 @@ fn container(situation: &Situation) -> Outcome {
         let remedy = "Lower kernel.perf_event_paranoid on the host, or measure from the host as root.";
         Err(Diagnosis::new("this is a user namespace, whose root has no rights over perf events", remedy))
     } else if situation.in_container && !situation.is_privileged() {
-        Err(Diagnosis::new("this process lacks CAP_PERFMON", format!("To get it, {}.", situation.way_to_get("PERFMON"))))
+        Err(Diagnosis::new(
+            "this process lacks CAP_PERFMON",
+            format!("To get it, {}.", situation.way_to_get("PERFMON")),
+        ))
     } else {
         Ok(if situation.in_container { "has CAP_PERFMON" } else { "none found" }.into())
     }

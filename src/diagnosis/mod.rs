@@ -87,7 +87,9 @@ pub fn ring_failure(rings: usize, bytes: usize, error: &io::Error) -> Diagnosis 
         (Some(libc::EPERM), None) if !situation.has(Capability::IpcLock) => {
             Diagnosis::new(format!("{what}: {error}"), "A security module may forbid it; see the audit log.")
         }
-        (Some(libc::ENOMEM), _) => Diagnosis::new(format!("{what}: the kernel lacks the memory"), "Ask for smaller buffers with -m."),
+        (Some(libc::ENOMEM), _) => {
+            Diagnosis::new(format!("{what}: the kernel lacks the memory"), "Ask for smaller buffers with -m.")
+        }
         _ => Diagnosis::bare(format!("{what}: {error}")),
     }
 }

@@ -17,9 +17,14 @@ pub fn explain(event: &Event, scope: Scope, code: i32, situation: &Situation) ->
         return diagnosis;
     }
     if code == libc::ENOSYS && situation.paranoid.is_none() {
-        return Diagnosis::new("this kernel or sandbox has no perf events", "Use a kernel built with CONFIG_PERF_EVENTS.");
+        return Diagnosis::new(
+            "this kernel or sandbox has no perf events",
+            "Use a kernel built with CONFIG_PERF_EVENTS.",
+        );
     }
-    let found = foreign_task(scope, situation).or_else(|| needs_capability(event, situation)).or_else(|| paranoid(event, scope, situation));
+    let found = foreign_task(scope, situation)
+        .or_else(|| needs_capability(event, situation))
+        .or_else(|| paranoid(event, scope, situation));
     found.or_else(|| undumpable_task(scope, situation)).unwrap_or_else(|| match is_locked_down() {
         true => Diagnosis::new("the kernel is locked down for confidentiality", "Boot with lockdown=integrity."),
         false => Diagnosis::new(
@@ -58,7 +63,8 @@ fn foreign_task(scope: Scope, situation: &Situation) -> Option<Diagnosis> {
 }
 
 fn undumpable_task(scope: Scope, situation: &Situation) -> Option<Diagnosis> {
-    let (id, _) = other_task(scope, situation).filter(|(id, _)| std::fs::read_link(format!("/proc/{id}/exe")).is_err())?;
+    let (id, _) =
+        other_task(scope, situation).filter(|(id, _)| std::fs::read_link(format!("/proc/{id}/exe")).is_err())?;
     Some(Diagnosis::new(
         format!("task {id} is set-uid, has capabilities or has made itself undumpable"),
         format!("To measure it, {}.", situation.way_to_get("PERFMON")),
@@ -75,16 +81,32 @@ fn needs_capability(event: &Event, situation: &Situation) -> Option<Diagnosis> {
     } else {
         return None;
     };
-    (!held).then(|| Diagnosis::new(format!("{what} needs CAP_{capability}"), format!("To get it, {}.", situation.way_to_get(capability))))
+    (!held).then(|| {
+        Diagnosis::new(
+            format!("{what} needs CAP_{capability}"),
+            format!("To get it, {}.", situation.way_to_get(capability)),
+        )
+    })
 }
 
 /// The strictest requirement comes first, so that one change is enough.
 pub fn paranoid(event: &Event, scope: Scope, situation: &Situation) -> Option<Diagnosis> {
     let attr = &event.attr;
-    let sees_kernel = !attr.flags.contains(AttrFlags::EXCLUDE_KERNEL) || attr.branch_sample_type.contains(BranchSampleType::KERNEL);
+    let sees_kernel =
+        !attr.flags.contains(AttrFlags::EXCLUDE_KERNEL) || attr.branch_sample_type.contains(BranchSampleType::KERNEL);
     let requirements = [
-        (attr.kind == kind::TRACEPOINT && attr.sample_type.contains(SampleType::RAW), -1, "recording a tracepoint's fields", ""),
-        (matches!(scope, Scope::Cpu(_)), 0, "measuring whole CPUs", if event.uncore { "" } else { "measure a command or a process of your own, or " }),
+        (
+            attr.kind == kind::TRACEPOINT && attr.sample_type.contains(SampleType::RAW),
+            -1,
+            "recording a tracepoint's fields",
+            "",
+        ),
+        (
+            matches!(scope, Scope::Cpu(_)),
+            0,
+            "measuring whole CPUs",
+            if event.uncore { "" } else { "measure a command or a process of your own, or " },
+        ),
         (attr.sample_type.contains(SampleType::PHYS_ADDR), 1, "sampling physical addresses", ""),
         (sees_kernel, 1, "measuring the kernel", ONLY_USER_SPACE),
         (true, 2, "measuring anything", ""),
@@ -93,6 +115,10 @@ pub fn paranoid(event: &Event, scope: Scope, situation: &Situation) -> Option<Di
     let paranoid = situation.paranoid_above(level)?;
     Some(Diagnosis::new(
         format!("kernel.perf_event_paranoid is {paranoid}, and {what} needs {level} or less, or CAP_PERFMON"),
-        format!("Either {instead}{}, or allow it for all users: {}", situation.way_to_get("PERFMON"), situation.sysctl("perf_event_paranoid", level)),
+        format!(
+            "Either {instead}{}, or allow it for all users: {}",
+            situation.way_to_get("PERFMON"),
+            situation.sysctl("perf_event_paranoid", level)
+        ),
     ))
 }

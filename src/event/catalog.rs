@@ -117,7 +117,9 @@ pub fn entries(kind: Kind, scope: &Scope<'_>) -> Result<Vec<Entry>> {
         Entry { other_name: names.pop(), ..Entry::new(kind, name, "", brief) }
     };
     let mut entries: Vec<Entry> = match kind {
-        Kind::Hardware => on_cores(generic::HARDWARE.iter().zip(HARDWARE).map(|(names, brief)| fixed(names, brief)), scope),
+        Kind::Hardware => {
+            on_cores(generic::HARDWARE.iter().zip(HARDWARE).map(|(names, brief)| fixed(names, brief)), scope)
+        }
         Kind::Cache => on_cores(generic::cache_events().map(|(name, _)| fixed(&[&name], "")), scope),
         Kind::Software => {
             let entry = |(config, (names, brief)): (u64, (&[&str], &str))| Entry {
@@ -127,7 +129,11 @@ pub fn entries(kind: Kind, scope: &Scope<'_>) -> Result<Vec<Entry>> {
             };
             (0..).zip(generic::SOFTWARE.into_iter().zip(SOFTWARE)).map(entry).collect()
         }
-        Kind::Tool => Tool::ALL.iter().zip(TOOLS).map(|(tool, brief)| Entry::new(kind, tool.name().into(), "tool", brief)).collect(),
+        Kind::Tool => Tool::ALL
+            .iter()
+            .zip(TOOLS)
+            .map(|(tool, brief)| Entry::new(kind, tool.name().into(), "tool", brief))
+            .collect(),
         Kind::Pmu => pmus(scope).flat_map(|(pmu, shown)| named_by_kernel(pmu, shown)).collect(),
         Kind::Vendor => named_by_vendor(scope)?,
         Kind::Syntax => return Ok(syntaxes(scope)),
@@ -162,7 +168,8 @@ fn with_alias(entry: Entry, alias: &pmu::Alias) -> Entry {
 
 fn named_by_kernel(pmu: &Pmu, shown: &str) -> Vec<Entry> {
     let entry = |alias: pmu::Alias| {
-        let parameters: String = alias.terms.split(',').filter(|term| term.ends_with("=?")).map(|term| format!(",{term}")).collect();
+        let parameters: String =
+            alias.terms.split(',').filter(|term| term.ends_with("=?")).map(|term| format!(",{term}")).collect();
         let full = format!("{shown}/{}{parameters}/", alias.name);
         let entry = match pmu.core {
             true => Entry { other_name: Some(full), ..Entry::new(Kind::Pmu, alias.name.clone(), shown, "") },
@@ -195,7 +202,8 @@ fn syntaxes(scope: &Scope<'_>) -> Vec<Entry> {
             largest => Some(format!("{name}=0..{largest:#x}")),
         };
         let terms: Vec<String> = pmu.format_names().into_iter().filter_map(term).collect();
-        (!terms.is_empty()).then(|| Entry::new(Kind::Syntax, format!("{shown}/{}/modifier", terms.join(",")), shown, ""))
+        (!terms.is_empty())
+            .then(|| Entry::new(Kind::Syntax, format!("{shown}/{}/modifier", terms.join(",")), shown, ""))
     });
     let breakpoint = Entry::new(Kind::Syntax, "mem:<addr>[/len][:access]".into(), "breakpoint", "");
     raw.into_iter().chain(with_terms).chain([Entry { label: "Hardware breakpoint", ..breakpoint }]).collect()

@@ -26,7 +26,11 @@ enum Node {
     Unknown(String),
     /// An operator's own sign, or the first letter that tells `min`, `max` and `d_ratio` apart: `i`, `a` or `d`.
     Binary(char, usize, usize),
-    Choice { condition: usize, then: usize, otherwise: usize },
+    Choice {
+        condition: usize,
+        then: usize,
+        otherwise: usize,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -78,7 +82,9 @@ impl Formula {
                 Node::Unknown(_) => f64::NAN,
                 Node::Binary(operator, a, b) => apply(operator, values[a], values[b]),
                 Node::Choice { condition, .. } if values[condition].is_nan() => f64::NAN,
-                Node::Choice { condition, then, otherwise } => values[if values[condition] != 0.0 { then } else { otherwise }],
+                Node::Choice { condition, then, otherwise } => {
+                    values[if values[condition] != 0.0 { then } else { otherwise }]
+                }
             });
         }
         Some(values[self.root]).filter(|value| value.is_finite())
@@ -128,7 +134,9 @@ impl<'a> Parser<'a, '_> {
     fn add(&mut self, node: Node) -> usize {
         let constant = |index: usize| if let Node::Number(number) = self.nodes[index] { Some(number) } else { None };
         let node = match node {
-            Node::Binary(operator, a, b) => constant(a).zip(constant(b)).map_or(node, |(a, b)| Node::Number(apply(operator, a, b))),
+            Node::Binary(operator, a, b) => {
+                constant(a).zip(constant(b)).map_or(node, |(a, b)| Node::Number(apply(operator, a, b)))
+            }
             Node::Choice { condition, then, otherwise } => match constant(condition) {
                 Some(value) => return if value != 0.0 { then } else { otherwise },
                 None => node,
@@ -192,7 +200,9 @@ impl<'a> Parser<'a, '_> {
     /// Operands joined by operators of this level or tighter ones.
     fn binary(&mut self, loosest: usize) -> Result<usize> {
         let mut left = self.deeper(Self::operand)?;
-        while let Some((level, operator)) = (loosest..OPERATORS.len()).find_map(|level| Some((level, self.eat(OPERATORS[level])?))) {
+        while let Some((level, operator)) =
+            (loosest..OPERATORS.len()).find_map(|level| Some((level, self.eat(OPERATORS[level])?)))
+        {
             let right = self.binary(level + 1)?;
             left = self.add(Node::Binary(operator, left, right));
         }
@@ -227,7 +237,8 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn call(&mut self, function: &str) -> Result<Node> {
-        let node = match [("min", 'i'), ("max", 'a'), ("d_ratio", 'd')].into_iter().find(|(name, _)| *name == function) {
+        let node = match [("min", 'i'), ("max", 'a'), ("d_ratio", 'd')].into_iter().find(|(name, _)| *name == function)
+        {
             Some((_, operator)) => {
                 let first = self.choice()?;
                 self.expect(",")?;
@@ -235,7 +246,9 @@ impl<'a> Parser<'a, '_> {
             }
             None => {
                 let name = self.name();
-                self.names.constant(function, &name).map_or_else(|| Node::Unknown(format!("{function}({name})")), Node::Number)
+                self.names
+                    .constant(function, &name)
+                    .map_or_else(|| Node::Unknown(format!("{function}({name})")), Node::Number)
             }
         };
         self.expect(")").map(|()| node)
@@ -263,7 +276,10 @@ mod tests {
 
     impl Names<'_> for Sample {
         fn metric(&self, name: &str) -> Option<&'static str> {
-            [("twice", "2 * a"), ("ring", "1 + ring")].into_iter().find(|(known, _)| *known == name).map(|(_, formula)| formula)
+            [("twice", "2 * a"), ("ring", "1 + ring")]
+                .into_iter()
+                .find(|(known, _)| *known == name)
+                .map(|(_, formula)| formula)
         }
 
         fn constant(&self, _: &str, name: &str) -> Option<f64> {
@@ -296,7 +312,9 @@ mod tests {
 
     #[test]
     fn cycles_and_deep_nesting_are_refused() {
-        for (text, cause) in [("ring".into(), "by itself"), ("(".repeat(100_000), "nests"), ("-".repeat(100_000), "nests")] {
+        for (text, cause) in
+            [("ring".into(), "by itself"), ("(".repeat(100_000), "nests"), ("-".repeat(100_000), "nests")]
+        {
             assert!(Formula::parse(&text, &Sample).unwrap_err().to_string().contains(cause));
         }
     }

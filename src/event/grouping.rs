@@ -81,7 +81,9 @@ pub fn lead_with_slots(events: Vec<Event>) -> Vec<Event> {
         }
     }
     for group in &mut arranged {
-        let Some((fraction, pmu)) = group.iter().find_map(|event| Some((event, top_down_pmu(event)?))) else { continue };
+        let Some((fraction, pmu)) = group.iter().find_map(|event| Some((event, top_down_pmu(event)?))) else {
+            continue;
+        };
         let added = slots(pmu, fraction);
         let own = group.iter().position(|event| event.attr.config == SLOTS).map(|at| group.remove(at));
         group.splice(..0, own.or(added));

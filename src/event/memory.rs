@@ -31,11 +31,16 @@ pub fn samplers(latency: Option<u32>, one_level: bool) -> Vec<Sampler> {
         let threshold = pmu.format("ldlat").map(|_| format!(",ldlat={}", latency.unwrap_or(USUAL_LATENCY)));
         let loads = format!("{name}/mem-loads{}/", threshold.unwrap_or_default());
         // Some cores give a data source only while this auxiliary event leads the group.
-        if pmu.has_event("mem-loads-aux") { format!("{{{name}/mem-loads-aux/,{loads}}}:P") } else { format!("{loads}P") }
+        if pmu.has_event("mem-loads-aux") {
+            format!("{{{name}/mem-loads-aux/,{loads}}}:P")
+        } else {
+            format!("{loads}P")
+        }
     });
     let stores = on_cores("mem-stores", &|_, name| format!("{name}/mem-stores/P"));
     let operations = pmu::named("ibs_op").map(|pmu| {
-        let threshold = (pmu.read("caps/ldlat").as_deref() == Some("1")).then(|| format!("ldlat={}", latency.unwrap_or(0)));
+        let threshold =
+            (pmu.read("caps/ldlat").as_deref() == Some("1")).then(|| format!("ldlat={}", latency.unwrap_or(0)));
         // The hardware samples every level, so the kernel has to drop the unwanted ones.
         let filter = pmu.format("swfilt").filter(|_| one_level).map(|_| "swfilt=1".to_owned());
         format!("ibs_op/{}/", threshold.into_iter().chain(filter).collect::<Vec<_>>().join(","))

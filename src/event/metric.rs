@@ -16,8 +16,18 @@ const BUILT_IN: [[&str; 4]; 7] = [
     ["cs_per_second", r"context\-switches * 1e9 / cpu\-clock", "1cs/sec", "Context switches in a second of CPU time"],
     ["cycles_frequency", r"cycles / cpu\-clock", "1GHz", "Clock rate while running"],
     ["insn_per_cycle", "instructions / cycles", "", "Instructions completed in a cycle"],
-    ["migrations_per_second", r"cpu\-migrations * 1e9 / cpu\-clock", "1migrations/sec", "Moves between CPUs in a second of CPU time"],
-    ["page_faults_per_second", r"page\-faults * 1e9 / cpu\-clock", "1faults/sec", "Page faults in a second of CPU time"],
+    [
+        "migrations_per_second",
+        r"cpu\-migrations * 1e9 / cpu\-clock",
+        "1migrations/sec",
+        "Moves between CPUs in a second of CPU time",
+    ],
+    [
+        "page_faults_per_second",
+        r"page\-faults * 1e9 / cpu\-clock",
+        "1faults/sec",
+        "Page faults in a second of CPU time",
+    ],
 ];
 
 /// The vendor's metrics, then the built-in ones that it does not redefine.
@@ -85,7 +95,9 @@ pub fn bind(names: &[String], counting: Counting) -> Result<(Vec<Event>, Vec<Bou
     let mut bound = Vec::new();
     for (metric, formula, needs) in parsed {
         let serves = |(first, has): &(&Metric, Vec<String>)| {
-            counting.shared && first.pmu == metric.pmu && (!counting.grouped || needs.iter().all(|need| has.contains(need)))
+            counting.shared
+                && first.pmu == metric.pmu
+                && (!counting.grouped || needs.iter().all(|need| has.contains(need)))
         };
         let index = sets.iter().position(serves).unwrap_or_else(|| {
             sets.push((metric, Vec::new()));
@@ -97,7 +109,14 @@ pub fn bind(names: &[String], counting: Counting) -> Result<(Vec<Event>, Vec<Bou
         let set = &mut sets[index].1;
         set.extend(needs.iter().filter(|need| !set.contains(need)).cloned().collect::<Vec<_>>());
         let anchor = format!("{index}:{}", set.iter().find(|has| needs.contains(has)).unwrap_or(&needs[0]));
-        bound.push(Bound { label, has_unit, scale: scale.unwrap_or(1.0), formula, prefix: format!("{index}:"), anchor });
+        bound.push(Bound {
+            label,
+            has_unit,
+            scale: scale.unwrap_or(1.0),
+            formula,
+            prefix: format!("{index}:"),
+            anchor,
+        });
     }
     let mut events = Vec::new();
     for (index, (metric, needs)) in sets.iter().enumerate() {
@@ -125,7 +144,9 @@ fn choose<'a>(known: &'a [Metric], names: &[String]) -> Result<Vec<&'a Metric>> 
 /// An event of a formula, on the metric's kind of core only.
 fn parse_on(core: Option<&str>, name: &str) -> Result<Vec<Event>> {
     let mut events = super::parse(name)?;
-    let on_other_core = |event: &Event| pmu::cores().any(|pmu| event.pmu.as_ref() == Some(&pmu.name) && core.is_some_and(|core| core != pmu.name));
+    let on_other_core = |event: &Event| {
+        pmu::cores().any(|pmu| event.pmu.as_ref() == Some(&pmu.name) && core.is_some_and(|core| core != pmu.name))
+    };
     // The leader that a top-down event gets is added again later, once for all of them.
     let has_members = events.iter().any(|event| event.member);
     events.retain(|event| !on_other_core(event) && event.member == has_members);
@@ -143,7 +164,8 @@ fn events_of(index: usize, core: Option<&str>, needs: &[String], grouped: bool) 
         }
     }
     // These cannot leave their leader, as the events of a weak group may have to.
-    let (top_down, mut others): (Vec<_>, Vec<_>) = events.into_iter().partition(|event| grouping::top_down_pmu(event).is_some());
+    let (top_down, mut others): (Vec<_>, Vec<_>) =
+        events.into_iter().partition(|event| grouping::top_down_pmu(event).is_some());
     if grouped {
         others.iter_mut().for_each(|event| event.modifiers.weak = true);
         others = grouping::group(others, "");
@@ -159,19 +181,23 @@ struct Machine<'a> {
 
 impl<'a> Names<'a> for Machine<'a> {
     fn metric(&self, name: &str) -> Option<&'a str> {
-        let fits = |metric: &&Metric| metric.name == name && metric.pmu.as_deref().is_none_or(|own| Some(own) == self.pmu);
+        let fits =
+            |metric: &&Metric| metric.name == name && metric.pmu.as_deref().is_none_or(|own| Some(own) == self.pmu);
         self.metrics.iter().find(fits).map(|metric| &*metric.formula)
     }
 
     fn constant(&self, function: &str, name: &str) -> Option<f64> {
         let distinct = |levels: usize| {
-            let places: HashSet<Vec<u32>> = sysfs::online_cpus().ok()?.into_iter().map(|cpu| sysfs::core_of(cpu)[..levels].to_vec()).collect();
+            let places: HashSet<Vec<u32>> =
+                sysfs::online_cpus().ok()?.into_iter().map(|cpu| sysfs::core_of(cpu)[..levels].to_vec()).collect();
             Some(places.len() as f64)
         };
         Some(match (function, &*name.to_lowercase()) {
             ("has_event", _) => f64::from(parse_on(self.pmu, name).is_ok()),
             ("source_count", _) => parse_on(self.pmu, name).ok()?.len() as f64,
-            ("strcmp_cpuid_str", _) => f64::from(vendor::cpu_ids().iter().any(|(_, id)| vendor::is_for(name, id).unwrap_or(false))),
+            ("strcmp_cpuid_str", _) => {
+                f64::from(vendor::cpu_ids().iter().any(|(_, id)| vendor::is_for(name, id).unwrap_or(false)))
+            }
             ("#", "smt_on") => f64::from(sysfs::smt_active()),
             ("#", "core_wide") => f64::from(self.cpu_wide || !sysfs::smt_active()),
             ("#", "target_cpu") => f64::from(self.cpu_wide),

@@ -18,7 +18,12 @@ pub fn name_of(attr: &Attr) -> String {
             format!("mem:{:#x}:{}", attr.config1, access.map(|(_, letter)| letter).collect::<String>())
         }
         kind::TRACEPOINT => return "unknown tracepoint".into(),
-        other => return format!("unknown event PMU={other} config={}", if attr.config == 0 { "0".into() } else { format!("{:#x}", attr.config) }),
+        other => {
+            return format!(
+                "unknown event PMU={other} config={}",
+                if attr.config == 0 { "0".into() } else { format!("{:#x}", attr.config) }
+            );
+        }
     };
     match modifiers_of(attr) {
         modifiers if modifiers.is_empty() => name,

@@ -109,7 +109,9 @@ impl Pmu {
     pub fn matches(&self, pattern: &str) -> bool {
         let glob = pattern.contains(['*', '?', '[']).then(|| glob::Pattern::new(pattern).ok()).flatten();
         let unnumbered = self.name.trim_end_matches(|c: char| c.is_ascii_digit());
-        let mut names = [&*self.name, self.family(), unnumbered].into_iter().flat_map(|name| [name, name.trim_start_matches("uncore_")]);
+        let mut names = [&*self.name, self.family(), unnumbered]
+            .into_iter()
+            .flat_map(|name| [name, name.trim_start_matches("uncore_")]);
         names.any(|name| glob.as_ref().map_or_else(|| name.eq_ignore_ascii_case(pattern), |glob| glob.matches(name)))
     }
 
@@ -136,7 +138,8 @@ impl Pmu {
 
     pub fn alias(&self, name: &str) -> Option<Alias> {
         let name = self.event_names().iter().find(|known| known.eq_ignore_ascii_case(name))?;
-        let [scale, unit, per_package, snapshot] = COMPANIONS.map(|suffix| self.read(&format!("events/{name}{suffix}")));
+        let [scale, unit, per_package, snapshot] =
+            COMPANIONS.map(|suffix| self.read(&format!("events/{name}{suffix}")));
         Some(Alias {
             name: name.clone(),
             terms: self.read(&format!("events/{name}"))?,
@@ -157,7 +160,8 @@ impl Format {
             let (first, last) = range.split_once('-').unwrap_or((range, range));
             Some(first.parse().ok()?..=last.parse().ok().filter(|last| *last < 64)?)
         };
-        let mask = ranges.split(',').try_fold(0, |mask, range| Some(bits(range)?.fold(mask, |mask, bit| mask | 1 << bit)))?;
+        let mask =
+            ranges.split(',').try_fold(0, |mask, range| Some(bits(range)?.fold(mask, |mask, bit| mask | 1 << bit)))?;
         (mask != 0).then_some(Self { word, mask })
     }
 

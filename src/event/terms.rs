@@ -8,8 +8,23 @@ use crate::text::{did_you_mean, parse_cpu_list, printable};
 
 /// The terms that any event takes.
 const COMMON: [&str; 17] = [
-    "name", "period", "freq", "time", "call-graph", "stack-size", "max-stack", "branch_type", "inherit", "no-inherit",
-    "overwrite", "no-overwrite", "nr", "percore", "metric-id", "cpu", "config",
+    "name",
+    "period",
+    "freq",
+    "time",
+    "call-graph",
+    "stack-size",
+    "max-stack",
+    "branch_type",
+    "inherit",
+    "no-inherit",
+    "overwrite",
+    "no-overwrite",
+    "nr",
+    "percore",
+    "metric-id",
+    "cpu",
+    "config",
 ];
 
 /// An event of this PMU that counts nothing yet.
@@ -24,7 +39,8 @@ pub fn on_pmu<'a>(pmu: &Pmu, at: &'a str) -> Parsed<'a, Event> {
 /// Makes `event` the one that `pmu` calls `name`, and says whether there is one. The PMU's own encoding
 /// comes before the generic one. `given` are the user's terms, which may fill in parameters.
 pub fn apply_name<'a>(event: &mut Event, pmu: &Pmu, name: &'a str, given: &[Term<'_>]) -> Parsed<'a, bool> {
-    event.generic = generic::find(name).filter(|(kind, _)| if *kind == kind::SOFTWARE { pmu.name == "software" } else { pmu.core });
+    event.generic =
+        generic::find(name).filter(|(kind, _)| if *kind == kind::SOFTWARE { pmu.name == "software" } else { pmu.core });
     let alias = pmu.alias(name);
     match (alias, event.generic, syntax::raw_code(name)) {
         (Some(alias), ..) => apply_alias(event, pmu, &alias, name, given)?,
@@ -43,7 +59,8 @@ pub fn apply_name<'a>(event: &mut Event, pmu: &Pmu, name: &'a str, given: &[Term
 }
 
 fn apply_alias<'a>(event: &mut Event, pmu: &Pmu, alias: &Alias, at: &'a str, given: &[Term<'_>]) -> Parsed<'a, ()> {
-    let inside = |inner: Fault<'_>| Fault { at, message: format!("'{at}' stands for {}: {}", alias.terms, inner.message) };
+    let inside =
+        |inner: Fault<'_>| Fault { at, message: format!("'{at}' stands for {}: {}", alias.terms, inner.message) };
     for term in syntax::terms(&alias.terms).map_err(inside)? {
         if term.value == Some("?") {
             if !given.iter().any(|given| given.key == term.key) {
@@ -146,7 +163,10 @@ fn format_of(pmu: Option<&Pmu>, key: &str) -> Option<Format> {
 fn apply_field<'a>(event: &mut Event, pmu: Option<&Pmu>, term: Term<'a>) -> Parsed<'a, bool> {
     let Some(format) = format_of(pmu, term.key) else { return Ok(false) };
     if let (Some(pmu), kind::HARDWARE | kind::HW_CACHE) = (pmu, event.attr.kind) {
-        return fault(term.key, format!("a generic event takes no '{}'; use the event's code on {}", term.key, pmu.name));
+        return fault(
+            term.key,
+            format!("a generic event takes no '{}'; use the event's code on {}", term.key, pmu.name),
+        );
     }
     format.store(&mut event.attr, number_of(term, 0, format.largest())?);
     Ok(true)
@@ -184,7 +204,9 @@ fn apply_setting<'a>(event: &mut Event, term: Term<'a>) -> Parsed<'a, bool> {
 /// Applies an event's own modifiers together with its group's. Only a leader can be pinned or exclusive.
 pub fn apply_modifiers<'a>(event: &mut Event, own: &'a str, of_group: &'a str) -> Parsed<'a, ()> {
     let mut precision = 0;
-    for (letter, at) in [own, of_group].into_iter().flat_map(|text| text.char_indices().map(|(at, c)| (c, &text[at..=at]))) {
+    for (letter, at) in
+        [own, of_group].into_iter().flat_map(|text| text.char_indices().map(|(at, c)| (c, &text[at..=at])))
+    {
         precision += u8::from(letter == 'p');
         match letter {
             'p' if precision > 3 => return fault(at, "the highest precision is ppp"),

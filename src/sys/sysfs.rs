@@ -10,8 +10,9 @@ use anyhow::{Context, Result};
 use crate::text::parse_cpu_list;
 
 pub fn root() -> &'static Path {
-    static ROOT: LazyLock<PathBuf> =
-        LazyLock::new(|| std::env::var_os("SYSFS_PATH").filter(|path| !path.is_empty()).unwrap_or("/sys".into()).into());
+    static ROOT: LazyLock<PathBuf> = LazyLock::new(|| {
+        std::env::var_os("SYSFS_PATH").filter(|path| !path.is_empty()).unwrap_or("/sys".into()).into()
+    });
     &ROOT
 }
 
@@ -57,7 +58,8 @@ pub fn core_of(cpu: u32) -> [u32; 3] {
 
 pub fn node_of(cpu: u32) -> u32 {
     let nodes = list("devices/system/node").into_iter().filter_map(|name| name.strip_prefix("node")?.parse().ok());
-    let holds = |node: &u32| cpu_list(&format!("devices/system/node/node{node}/cpulist")).is_some_and(|all| all.contains(&cpu));
+    let holds =
+        |node: &u32| cpu_list(&format!("devices/system/node/node{node}/cpulist")).is_some_and(|all| all.contains(&cpu));
     nodes.filter(holds).min().unwrap_or(0)
 }
 

@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 pub mod builder;
+pub mod commands;
 
 use std::ffi::OsStr;
 use std::os::unix::fs::PermissionsExt;

@@ -5,6 +5,7 @@ mod support;
 
 mod annotate;
 mod browser;
+mod cli;
 mod install;
 mod record;
 mod report;

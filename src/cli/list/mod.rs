@@ -47,10 +47,14 @@ struct Flags {
 fn options() -> Options<Flags> {
     Options::<Flags>::default()
         .flag("-d --desc", "Describe each event; --no-desc gives names alone", |flags, on| flags.style.bare = !on)
-        .flag("-v --long-desc", "Use the long descriptions, and show each instance of a PMU", |flags, on| flags.style.long = on)
+        .flag("-v --long-desc", "Use the long descriptions, and show each instance of a PMU", |flags, on| {
+            flags.style.long = on
+        })
         .flag("--details", "Show each event's encoding and each metric's formula", |flags, on| flags.style.details = on)
         .flag("--deprecated", "Include events that the vendor has deprecated", |flags, on| flags.deprecated = on)
-        .value("--unit --cputype <pmu>", "Only the events and metrics of this PMU", |flags, value| value.string().map(|pmu| flags.unit = Some(pmu)))
+        .value("--unit --cputype <pmu>", "Only the events and metrics of this PMU", |flags, value| {
+            value.string().map(|pmu| flags.unit = Some(pmu))
+        })
         .flag("-j --json", "Write JSON", |flags, on| flags.json = on)
         .flag("--raw-dump", "Write only the names, on one line", |flags, on| flags.raw = on)
         .value("-o --output <file>", "Write to this file", |flags, value| {
@@ -71,17 +75,26 @@ fn run(words: &[OsString]) -> Result<u8> {
         add(&mut listing, &flags, word.trim())?;
     }
     if let Some(unit) = &flags.unit {
-        let is_wanted = |name: &str| [unit.clone(), format!("cpu_{unit}"), format!("uncore_{unit}")].iter().any(|it| it == name);
+        let is_wanted =
+            |name: &str| [unit.clone(), format!("cpu_{unit}"), format!("uncore_{unit}")].iter().any(|it| it == name);
         let on_unit = |name: &str| is_wanted(name) || pmu::named(name).is_some_and(|pmu| pmu.matches(unit));
         listing.events.retain(|entry| on_unit(&entry.pmu));
         for metrics in [&mut listing.metrics, &mut listing.grouped, &mut listing.groups] {
-            metrics.retain(|metric| metric.pmu.as_deref().map_or_else(|| pmu::cores().any(|pmu| on_unit(&pmu.name)), on_unit));
+            metrics.retain(|metric| {
+                metric.pmu.as_deref().map_or_else(|| pmu::cores().any(|pmu| on_unit(&pmu.name)), on_unit)
+            });
         }
     }
     listing.events.retain(|entry| flags.deprecated || !entry.deprecated);
     if listing.is_empty() && std::io::stderr().is_terminal() {
-        let wants_hardware = words.iter().any(|word| ["hw", "hardware", "cache", "hwcache"].iter().any(|it| word == it));
-        notice!("{}", diagnosis::no_pmu().filter(|_| wants_hardware).map_or("Nothing matches.".into(), |it| format!("None: {it}")));
+        let wants_hardware =
+            words.iter().any(|word| ["hw", "hardware", "cache", "hwcache"].iter().any(|it| word == it));
+        notice!(
+            "{}",
+            diagnosis::no_pmu()
+                .filter(|_| wants_hardware)
+                .map_or("Nothing matches.".into(), |it| format!("None: {it}"))
+        );
     }
     let text = match (flags.json, flags.raw) {
         (true, _) => listing.json(),
@@ -103,7 +116,9 @@ fn run(words: &[OsString]) -> Result<u8> {
 fn entries(kind: Kind, flags: &Flags) -> Result<Vec<Entry>> {
     // A user who may open nothing still learns what the machine has.
     let is_denied = |error: &std::io::Error| error.kind() == std::io::ErrorKind::PermissionDenied;
-    let works = |event: &Event| event.pmu.is_some() && diagnosis::probe_as_user(event).map_or_else(|error| is_denied(&error), |()| true);
+    let works = |event: &Event| {
+        event.pmu.is_some() && diagnosis::probe_as_user(event).map_or_else(|error| is_denied(&error), |()| true)
+    };
     catalog::entries(kind, &Scope { works: &works, instances: flags.style.long || flags.json })
 }
 
@@ -132,7 +147,8 @@ fn add_matching(listing: &mut Listing, flags: &Flags, word: &str) -> Result<()> 
     for kind in EVERY_KIND.into_iter().filter(|kind| !is_tracepoint || *kind == Kind::Tracepoint) {
         match entries(kind, flags) {
             Ok(entries) => {
-                let is_wanted = |entry: &Entry| [&entry.name, &entry.topic].into_iter().chain(&entry.other_name).any(matches);
+                let is_wanted =
+                    |entry: &Entry| [&entry.name, &entry.topic].into_iter().chain(&entry.other_name).any(matches);
                 listing.events.extend(entries.into_iter().filter(is_wanted));
             }
             Err(error) if kind == Kind::Tracepoint && !is_tracepoint => notice!("Tracepoints are left out: {error:#}"),

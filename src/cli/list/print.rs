@@ -53,11 +53,14 @@ impl Style {
     }
 
     fn event(self, text: &mut String, entry: &Entry) {
-        let name = entry.other_name.as_ref().map_or_else(|| entry.name.clone(), |other| format!("{} OR {other}", entry.name));
+        let name =
+            entry.other_name.as_ref().map_or_else(|| entry.name.clone(), |other| format!("{} OR {other}", entry.name));
         let is_vendors = entry.kind == Kind::Vendor;
         let _ = match entry.kind {
             Kind::Vendor if !self.bare => writeln!(text, "  {name}"),
-            Kind::Hardware | Kind::Cache if pmu::is_hybrid() => writeln!(text, "  {name:50} [{}, Unit: {}]", entry.label, entry.pmu),
+            Kind::Hardware | Kind::Cache if pmu::is_hybrid() => {
+                writeln!(text, "  {name:50} [{}, Unit: {}]", entry.label, entry.pmu)
+            }
             _ => writeln!(text, "  {name:50} [{}]", entry.label),
         };
         self.describe(text, &entry.description, is_vendors.then_some(&entry.pmu));
@@ -106,7 +109,8 @@ impl Listing {
         }
         let mut groups = BTreeMap::<&str, Vec<&Metric>>::new();
         for metric in by_name(&self.grouped) {
-            for group in metric.groups.iter().map(String::as_str).chain(metric.groups.is_empty().then_some("No_group")) {
+            for group in metric.groups.iter().map(String::as_str).chain(metric.groups.is_empty().then_some("No_group"))
+            {
                 groups.entry(group).or_default().push(metric);
             }
         }

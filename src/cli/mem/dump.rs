@@ -31,18 +31,25 @@ impl Sink for Dump<'_> {
             let leaf = item.leaf(&sample);
             let (dso, symbol) = (leaf.mapping.map(|mapping| &*mapping.dso), leaf.symbol());
             let filter = &self.filter;
-            let passes = filter.passes_moment(&sample.who) && filter.passes_thread(item.thread) && filter.passes_code(dso, symbol);
+            let passes = filter.passes_moment(&sample.who)
+                && filter.passes_thread(item.thread)
+                && filter.passes_code(dso, symbol);
             if !passes || flags.hide_unresolved && symbol.is_none() {
                 continue;
             }
-            write!(text, "{}{gap}{}{gap}{:#x}{gap}{:#x}{gap}", sample.who.pid, sample.who.tid, sample.ip, sample.address)?;
+            write!(
+                text,
+                "{}{gap}{}{gap}{:#x}{gap}{:#x}{gap}",
+                sample.who.pid, sample.who.tid, sample.ip, sample.address
+            )?;
             if flags.physical {
                 write!(text, "{:#018x}{gap}", sample.physical_address)?;
             }
             if flags.page_size {
                 write!(text, "{}{gap}", size_name(sample.data_page_size))?;
             }
-            let (dso, symbol) = (dso.map_or("???", |dso| dso.long_name()), symbol.map_or("???", |symbol| symbol.name()));
+            let (dso, symbol) =
+                (dso.map_or("???", |dso| dso.long_name()), symbol.map_or("???", |symbol| symbol.name()));
             writeln!(text, "{}{gap}{:#x}{gap}{dso}:{symbol}", sample.weights.0, sample.data_source)?;
         }
         Ok(text)

@@ -62,13 +62,17 @@ impl Flags {
                 Ok(())
             })
             .flag("-p --phys-data", "Record or show physical addresses", |flags, on| flags.physical = on)
-            .flag("--data-page-size", "Record or show the size of the page of each address", |flags, on| flags.page_size = on)
+            .flag("--data-page-size", "Record or show the size of the page of each address", |flags, on| {
+                flags.page_size = on
+            })
             .value("-C --cpu <cpus>", "Only these CPUs, as in 0,2-3", |flags, value| {
                 flags.cpus = Some(value.0.into());
                 Ok(())
             })
             .flag("-f --force", "Read files that belong to another user", |flags, on| flags.force = on)
-            .flag("-v --verbose", "Show the command that does the work", |flags, on| flags.verbosity = if on { flags.verbosity + 1 } else { 0 })
+            .flag("-v --verbose", "Show the command that does the work", |flags, on| {
+                flags.verbosity = if on { flags.verbosity + 1 } else { 0 }
+            })
     }
 
     /// perf 6.1 takes report's options before either subcommand, and people's scripts rely on it.

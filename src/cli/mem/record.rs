@@ -29,7 +29,9 @@ fn options() -> Options<Flags> {
         .value("-e --event <event>", "One of those that '-e list' shows, or any other event", |flags, value| {
             value.string().map(|event| flags.events.push(event))
         })
-        .value("--ldlat <cycles>", "Sample only loads that take at least this long", |flags, value| value.number().map(|cycles| flags.latency = Some(cycles)))
+        .value("--ldlat <cycles>", "Sample only loads that take at least this long", |flags, value| {
+            value.number().map(|cycles| flags.latency = Some(cycles))
+        })
         .flag("-U --all-user", "Sample only user space", |flags, on| flags.all_user = on)
         .flag("-K --all-kernel", "Sample only the kernel", |flags, on| flags.all_kernel = on)
 }
@@ -85,13 +87,18 @@ fn start_of_workload(words: &[OsString], specs: &[Spec]) -> usize {
         let spec = match word.as_bytes() {
             b"--" => break,
             [b'-', b'-', long @ ..] => {
-                let named = |is: fn(&[u8], &[u8]) -> bool| specs.iter().find(|spec| spec.longs.iter().any(|it| is(it.as_bytes(), long)));
+                let named = |is: fn(&[u8], &[u8]) -> bool| {
+                    specs.iter().find(|spec| spec.longs.iter().any(|it| is(it.as_bytes(), long)))
+                };
                 named(|name, long| name == long).or_else(|| named(<[u8]>::starts_with))
             }
             [b'-', letters @ ..] if !letters.is_empty() => {
                 let spec_of = |letter: &u8| specs.iter().find(|spec| spec.short == Some((*letter).into()));
                 let is_switch = |letter: &u8| spec_of(letter).is_none_or(|spec| spec.arity == Arity::None);
-                letters.split_last().filter(|(_, others)| others.iter().all(is_switch)).and_then(|(last, _)| spec_of(last))
+                letters
+                    .split_last()
+                    .filter(|(_, others)| others.iter().all(is_switch))
+                    .and_then(|(last, _)| spec_of(last))
             }
             _ => break,
         };

@@ -31,13 +31,21 @@ pub fn options() -> Options<Flags> {
             flags.input = Some(value.0.into());
             Ok(())
         })
-        .value("-s --sort <keys>", "Report's keys, and mem, snoop, tlb, locked, symbol_daddr and the like", |flags, value| {
-            flags.sort = Some(value.0.into());
-            Ok(())
-        })
+        .value(
+            "-s --sort <keys>",
+            "Report's keys, and mem, snoop, tlb, locked, symbol_daddr and the like",
+            |flags, value| {
+                flags.sort = Some(value.0.into());
+                Ok(())
+            },
+        )
         .flag("-D --dump-raw-samples", "Write one line for each sample", |flags, on| flags.dump = on)
-        .flag("-U --hide-unresolved", "Leave out samples that are in no known function", |flags, on| flags.hide_unresolved = on)
-        .value("-x --field-separator <text>", "Put this between the columns", |flags, value| value.string().map(|text| flags.separator = Some(text)))
+        .flag("-U --hide-unresolved", "Leave out samples that are in no known function", |flags, on| {
+            flags.hide_unresolved = on
+        })
+        .value("-x --field-separator <text>", "Put this between the columns", |flags, value| {
+            value.string().map(|text| flags.separator = Some(text))
+        })
         .refused("-T --type-profile", "data-type profiling is not built")
 }
 
@@ -51,7 +59,8 @@ pub fn run(mut flags: Flags, words: &[OsString]) -> Result<u8> {
     if flags.dump {
         return dump::run(&flags, &[line, others].concat());
     }
-    let added: Vec<OsString> = switches([(flags.physical, ",phys_daddr"), (flags.page_size, ",data_page_size")]).collect();
+    let added: Vec<OsString> =
+        switches([(flags.physical, ",phys_daddr"), (flags.page_size, ",data_page_size")]).collect();
     let keys = (flags.no_loads || !added.is_empty()).then(|| {
         let usual = OsString::from(if flags.no_loads { STORE_KEYS } else { LOAD_KEYS });
         [usual].into_iter().chain(added).collect()

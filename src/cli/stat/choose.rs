@@ -21,12 +21,24 @@ const DETAILS: [&str; 3] = [
 ];
 /// `slots`, then four events for each level.
 const TOP_DOWN: [&str; 9] = [
-    "slots", "topdown-retiring", "topdown-bad-spec", "topdown-fe-bound", "topdown-be-bound",
-    "topdown-heavy-ops", "topdown-br-mispredict", "topdown-fetch-lat", "topdown-mem-bound",
+    "slots",
+    "topdown-retiring",
+    "topdown-bad-spec",
+    "topdown-fe-bound",
+    "topdown-be-bound",
+    "topdown-heavy-ops",
+    "topdown-br-mispredict",
+    "topdown-fetch-lat",
+    "topdown-mem-bound",
 ];
 /// Before Ice Lake.
-const OLD_TOP_DOWN: [&str; 5] =
-    ["topdown-total-slots", "topdown-slots-retired", "topdown-recovery-bubbles", "topdown-fetch-bubbles", "topdown-slots-issued"];
+const OLD_TOP_DOWN: [&str; 5] = [
+    "topdown-total-slots",
+    "topdown-slots-retired",
+    "topdown-recovery-bubbles",
+    "topdown-fetch-bubbles",
+    "topdown-slots-issued",
+];
 
 /// Also widens the target where the events cannot follow a command.
 pub fn events(flags: &mut Flags) -> Result<(Vec<Event>, Vec<Bound>)> {
@@ -88,7 +100,8 @@ fn defaults(cpu_wide: bool) -> Result<Vec<Event>> {
     let stalls = stalls.into_iter().filter(|name| pmu::cores().any(|pmu| pmu.has_event(name)));
     let clock = if cpu_wide { "cpu-clock" } else { "task-clock" };
     let first = [clock, "context-switches", "cpu-migrations", "page-faults", "cycles"];
-    let names: Vec<&str> = first.into_iter().chain(stalls).chain(["instructions", "branches", "branch-misses"]).collect();
+    let names: Vec<&str> =
+        first.into_iter().chain(stalls).chain(["instructions", "branches", "branch-misses"]).collect();
     let mut events = event::parse(&names.join(","))?;
     for pmu in pmu::cores().filter(|pmu| pmu.has_event("slots") && pmu.has_event(TOP_DOWN[1])) {
         // Weak, so that a hypervisor which hides these does not take the other counts with them.
@@ -154,7 +167,9 @@ fn on_wanted_pmus(mut events: Vec<Event>, flags: &Flags) -> Result<Vec<Event>> {
         let names: Vec<&str> = pmu::cores().map(|pmu| &*pmu.name).collect();
         ensure!(pmu::cores().any(is_wanted), "--cputype: there is no core '{kind}' among [{}]", names.join(", "));
         let is_named = |event: &Event| event.shared_name.is_none() && flags.selection.events.contains(event);
-        events = event::keep_in_groups(&events, |event| pmu_of(event).is_none_or(|pmu| !pmu.core || is_wanted(pmu)) || is_named(event));
+        events = event::keep_in_groups(&events, |event| {
+            pmu_of(event).is_none_or(|pmu| !pmu.core || is_wanted(pmu)) || is_named(event)
+        });
     }
     if let Some(name) = &flags.pmu_filter {
         let wanted = pmu::matching(name);
@@ -177,15 +192,21 @@ fn in_each_cgroup(events: &[Event], patterns: &str) -> Result<Vec<Event>> {
             names.push(pattern.into());
             continue;
         }
-        let regex = Regex::new(pattern).with_context(|| format!("'{pattern}' is neither a cgroup nor a regular expression"))?;
+        let regex =
+            Regex::new(pattern).with_context(|| format!("'{pattern}' is neither a cgroup nor a regular expression"))?;
         let mut all = vec!["/".to_owned()];
         cgroups_below(&root, "", &mut all);
         all.retain(|name| regex.is_match(name));
         ensure!(!all.is_empty(), "no cgroup under {} matches '{pattern}'", root.display());
         names.extend(all);
     }
-    ensure!(names.len() * events.len() <= event::MOST_EVENTS, "more than {} events in all the cgroups", event::MOST_EVENTS);
-    let limited = |name: &String, event: &Event| Event { cgroup: (!name.is_empty()).then(|| name.clone()), ..event.clone() };
+    ensure!(
+        names.len() * events.len() <= event::MOST_EVENTS,
+        "more than {} events in all the cgroups",
+        event::MOST_EVENTS
+    );
+    let limited =
+        |name: &String, event: &Event| Event { cgroup: (!name.is_empty()).then(|| name.clone()), ..event.clone() };
     Ok(names.iter().flat_map(|name| events.iter().map(move |event| limited(name, event))).collect())
 }
 

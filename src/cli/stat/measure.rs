@@ -65,7 +65,11 @@ fn hook(option: &str, command: Option<&OsStr>) -> Result<()> {
 }
 
 fn read(counters: &Counters) -> Result<Readings> {
-    counters.0.iter().map(|counter| counter.descriptors.iter().map(|descriptor| counter.read(descriptor)).collect()).collect()
+    counters
+        .0
+        .iter()
+        .map(|counter| counter.descriptors.iter().map(|descriptor| counter.read(descriptor)).collect())
+        .collect()
 }
 
 /// The intervals of one run.
@@ -207,7 +211,13 @@ impl Session<'_> {
         let flags = self.flags;
         if flags.interval.is_none() || flags.summary {
             let labelled = flags.summary && !flags.unlabelled_summary;
-            let summary = Summary { subject: &subject(flags), runs, ending: self.ending(outcome), each_run: flags.each_run, labelled };
+            let summary = Summary {
+                subject: &subject(flags),
+                runs,
+                ending: self.ending(outcome),
+                each_run: flags.each_run,
+                labelled,
+            };
             self.log.write(&self.printer.summary(&summary))?;
         }
         if self.printer.format != Format::Human || !self.log.is_terminal() {
@@ -221,7 +231,9 @@ impl Session<'_> {
             self.log.write(&line)?;
         }
         if runs.has_starved_event() && procfs::kernel_setting("nmi_watchdog") == Some(1) {
-            self.log.write("Some events never got a counter. To free the watchdog's: sudo sysctl kernel.nmi_watchdog=0\n")?;
+            self.log.write(
+                "Some events never got a counter. To free the watchdog's: sudo sysctl kernel.nmi_watchdog=0\n",
+            )?;
         }
         Ok(())
     }

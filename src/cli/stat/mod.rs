@@ -41,7 +41,9 @@ fn run(words: &[OsString]) -> Result<u8> {
     let mut flags = Flags::default();
     flags.target.command = Flags::options().parse(&COMMAND, &mut flags, words)?;
     let after_dashes = words.len().checked_sub(flags.target.command.len() + 1).is_some_and(|at| words[at] == "--");
-    if let Some(word) = flags.target.command.first().filter(|word| !after_dashes && (*word == "record" || *word == "report")) {
+    if let Some(word) =
+        flags.target.command.first().filter(|word| !after_dashes && (*word == "record" || *word == "report"))
+    {
         bail!("'stat {}' is not supported; save counts with -o and -x or -j", word.display());
     }
     flags.target.settle();
@@ -87,7 +89,8 @@ impl Log {
         let mut log = Self(Some(match (path, flags.log_descriptor) {
             _ if flags.quiet => return Ok(Self(None)),
             (Some(path), _) => {
-                let file = File::options().create(true).write(true).append(flags.append).truncate(!flags.append).open(path);
+                let file =
+                    File::options().create(true).write(true).append(flags.append).truncate(!flags.append).open(path);
                 file.with_context(|| format!("cannot write to {}", path.display()))?
             }
             (None, Some(number)) => inherited_descriptor(number).with_context(|| format!("--log-fd {number}"))?.into(),

@@ -64,7 +64,11 @@ pub(super) fn style(aggregation: Aggregation) -> (&'static str, usize, &'static 
 
 /// Quotes a name that a profiled program chose, if it could pass for more than one field.
 pub(super) fn csv_field<'a>(text: &'a str, separator: &str) -> Cow<'a, str> {
-    if text.contains(separator) || text.contains('"') { format!("\"{}\"", text.replace('"', "\"\"")).into() } else { text.into() }
+    if text.contains(separator) || text.contains('"') {
+        format!("\"{}\"", text.replace('"', "\"\"")).into()
+    } else {
+        text.into()
+    }
 }
 
 pub(super) fn json_field(name: &str, text: &str) -> String {
@@ -93,7 +97,11 @@ impl Line<'_> {
     }
 
     fn percent_running(&self) -> f64 {
-        if self.row.running == self.row.enabled { 100.0 } else { 100.0 * self.row.running as f64 / self.row.enabled as f64 }
+        if self.row.running == self.row.enabled {
+            100.0
+        } else {
+            100.0 * self.row.running as f64 / self.row.enabled as f64
+        }
     }
 
     /// The ratios of each line of text. There is at least one line.
@@ -124,7 +132,13 @@ impl Printer {
             let event = &column.event;
             let first = anchors.insert((&row.place, &event.cgroup, &event.terms.metric_id));
             let cgroup = has_cgroups.then(|| printable(event.cgroup.as_deref().unwrap_or("").as_bytes()));
-            lines.push(Line { start: self.stamp(stamp) + &self.place(row), row, column, cgroup, ratios: ratios.of(row, first) });
+            lines.push(Line {
+                start: self.stamp(stamp) + &self.place(row),
+                row,
+                column,
+                cgroup,
+                ratios: ratios.of(row, first),
+            });
         }
         if self.metric_only {
             return self.only_ratios(text, lines, stamp, heading);
@@ -159,10 +173,12 @@ impl Printer {
         match (&self.format, self.aggregation.spans_cpus()) {
             _ if self.aggregation == Aggregation::Whole => String::new(),
             (Format::Human, true) => format!("{label:width$} {cpus:4} "),
-            (Format::Human, false) => match label.rsplit_once('-').filter(|_| self.aggregation == Aggregation::Thread) {
-                Some((thread, id)) => format!("{thread:>16}-{id:8} "),
-                None => format!("{label:width$} "),
-            },
+            (Format::Human, false) => {
+                match label.rsplit_once('-').filter(|_| self.aggregation == Aggregation::Thread) {
+                    Some((thread, id)) => format!("{thread:>16}-{id:8} "),
+                    None => format!("{label:width$} "),
+                }
+            }
             (Format::Csv(separator), true) => format!("{label}{separator}{cpus}{separator}"),
             (Format::Csv(separator), false) => format!("{}{separator}", csv_field(label, separator)),
             (Format::Json, true) => format!("{}, \"aggregate-number\" : {cpus}, ", json_field(name, label)),
@@ -217,7 +233,9 @@ impl Printer {
         let mut start = line.start.clone();
         for ratios in line.ratio_lines() {
             let pair = |ratio: &Ratio| Some([format!("{:.1$}", ratio.value?, ratio.decimals), ratio.label.clone()]);
-            fields.extend(ratios.iter().map(pair).chain(ratios.is_empty().then_some(None)).flat_map(Option::unwrap_or_default));
+            fields.extend(
+                ratios.iter().map(pair).chain(ratios.is_empty().then_some(None)).flat_map(Option::unwrap_or_default),
+            );
             writeln!(text, "{start}{}", fields.join(separator))?;
             fields = vec![String::new(); style(self.aggregation).3 + usize::from(line.cgroup.is_some())];
             if matches!(stamp, Stamp::Summary) {
@@ -231,11 +249,13 @@ impl Printer {
 fn json(text: &mut String, line: &Line<'_>) -> std::fmt::Result {
     let event = &line.column.event;
     let count = line.missing().map_or_else(|| format!("{:.6}", line.value().0), str::to_owned);
-    let mut fields = vec![json_field("counter-value", &count), json_field("unit", &event.unit), json_field("event", &event.name)];
+    let mut fields =
+        vec![json_field("counter-value", &count), json_field("unit", &event.unit), json_field("event", &event.name)];
     fields.extend(line.cgroup.as_ref().map(|cgroup| json_field("cgroup", cgroup)));
     fields.extend(line.row.noise.map(|noise| format!("\"variance\" : {noise:.2}")));
     fields.push(format!("\"event-runtime\" : {}, \"pcnt-running\" : {:.2}", line.row.running, line.percent_running()));
-    let mut ratios: Vec<(f64, &str)> = line.ratios.iter().map(|ratio| (ratio.value.unwrap_or(0.0), &*ratio.label)).collect();
+    let mut ratios: Vec<(f64, &str)> =
+        line.ratios.iter().map(|ratio| (ratio.value.unwrap_or(0.0), &*ratio.label)).collect();
     if line.missing().is_some() || ratios.is_empty() {
         ratios = vec![(0.0, if line.missing().is_some() { "" } else { "(null)" })];
     }

@@ -17,7 +17,9 @@ impl Printer {
         let mut records = Vec::new();
         for place in lines.chunk_by(|a, b| a.row.place == b.row.place && a.cgroup == b.cgroup) {
             let mut cells: Vec<Option<&Ratio>> = Vec::new();
-            for (event, ratio) in place.iter().flat_map(|line| line.ratios.iter().map(|ratio| (&line.column.event, ratio))) {
+            for (event, ratio) in
+                place.iter().flat_map(|line| line.ratios.iter().map(|ratio| (&line.column.event, ratio)))
+            {
                 if event.terms.metric_id.is_none() && (event.is_clock() || ratio.label.ends_with("/sec")) {
                     continue;
                 }
@@ -77,6 +79,10 @@ impl Printer {
             Format::Json => json_field(label, &value) + ", ",
         });
         let line = format!("{start}{}", cells.collect::<String>());
-        let _ = if self.format == Format::Json { writeln!(text, "{{{}}}", line.trim_end_matches(", ")) } else { writeln!(text, "{line}") };
+        let _ = if self.format == Format::Json {
+            writeln!(text, "{{{}}}", line.trim_end_matches(", "))
+        } else {
+            writeln!(text, "{line}")
+        };
     }
 }

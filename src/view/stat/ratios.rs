@@ -43,7 +43,14 @@ pub struct Ratio {
 }
 
 fn number(value: Option<f64>, decimals: usize, label: &str) -> Ratio {
-    Ratio { value: value.filter(|value| value.is_finite()), decimals, width: 8, suffix: "", label: label.into(), own_line: true }
+    Ratio {
+        value: value.filter(|value| value.is_finite()),
+        decimals,
+        width: 8,
+        suffix: "",
+        label: label.into(),
+        own_line: true,
+    }
 }
 
 fn percent(share: Option<f64>, label: &str) -> Ratio {
@@ -71,7 +78,8 @@ enum Key<'a> {
 
 fn context(event: &Event) -> Context<'_> {
     let levels = AttrFlags::EXCLUDE_USER | AttrFlags::EXCLUDE_KERNEL | AttrFlags::EXCLUDE_HV | AttrFlags::EXCLUDE_IDLE;
-    let guests = if event.modifiers.virtualization { AttrFlags::EXCLUDE_HOST | AttrFlags::EXCLUDE_GUEST } else { levels };
+    let guests =
+        if event.modifiers.virtualization { AttrFlags::EXCLUDE_HOST | AttrFlags::EXCLUDE_GUEST } else { levels };
     (event.attr.flags & (levels | guests), event.pmu.as_deref())
 }
 
@@ -99,7 +107,8 @@ impl<'a> Ratios<'a> {
                 counts.entry(at(key)).or_insert(count);
             }
             if let Some(id) = &event.terms.metric_id {
-                *counts.entry(at(Key::Metric(id))).or_default() += if event.tool.is_some() { count / 1e9 } else { count };
+                *counts.entry(at(Key::Metric(id))).or_default() +=
+                    if event.tool.is_some() { count / 1e9 } else { count };
             }
         }
         Self { table, metrics, counts }
@@ -140,18 +149,26 @@ fn per_second(mut rate: f64) -> Ratio {
     number(Some(rate), 3, unit)
 }
 
-fn of_generic(own: (u32, u64), count: Option<f64>, nanoseconds: Option<f64>, find: &dyn Fn(u32, u64) -> Option<f64>) -> Option<Vec<Ratio>> {
+fn of_generic(
+    own: (u32, u64),
+    count: Option<f64>,
+    nanoseconds: Option<f64>,
+    find: &dyn Fn(u32, u64) -> Option<f64>,
+) -> Option<Vec<Ratio>> {
     let hardware = |config| find(kind::HARDWARE, config);
     let share_of = |config| divide(count, hardware(config));
     Some(vec![match own {
         (kind::HARDWARE, CYCLES) => number(divide(count, nanoseconds), 3, "GHz"),
         (kind::HARDWARE, INSTRUCTIONS) => {
             let stalls = [STALLED_FRONTEND, STALLED_BACKEND].into_iter().filter_map(hardware).reduce(f64::max);
-            let stalled = divide(stalls.filter(|stalls| *stalls > 0.0), count).map(|it| number(Some(it), 2, "stalled cycles per insn"));
+            let stalled = divide(stalls.filter(|stalls| *stalls > 0.0), count)
+                .map(|it| number(Some(it), 2, "stalled cycles per insn"));
             let both = [number(share_of(CYCLES), 2, "insn per cycle")].into_iter().chain(stalled);
             return Some(both.map(|ratio| Ratio { width: 7, suffix: " ", ..ratio }).collect());
         }
-        (kind::HARDWARE, CACHE_MISSES) => Ratio { width: 8, decimals: 3, suffix: " %", ..percent(share_of(CACHE_REFERENCES), "of all cache refs") },
+        (kind::HARDWARE, CACHE_MISSES) => {
+            Ratio { width: 8, decimals: 3, suffix: " %", ..percent(share_of(CACHE_REFERENCES), "of all cache refs") }
+        }
         (kind::HARDWARE, BRANCH_MISSES) => percent(share_of(BRANCHES), "of all branches"),
         (kind::HARDWARE, STALLED_FRONTEND) => percent(share_of(CYCLES), "frontend cycles idle"),
         (kind::HARDWARE, STALLED_BACKEND) => percent(share_of(CYCLES), "backend cycles idle"),
@@ -164,14 +181,22 @@ fn of_generic(own: (u32, u64), count: Option<f64>, nanoseconds: Option<f64>, fin
 }
 
 /// Intel's events for top-down analysis and for transactions.
-fn of_named(alias: &str, count: Option<f64>, cycles: Option<f64>, find: &dyn Fn(&str) -> Option<f64>) -> Option<Vec<Ratio>> {
+fn of_named(
+    alias: &str,
+    count: Option<f64>,
+    cycles: Option<f64>,
+    find: &dyn Fn(&str) -> Option<f64>,
+) -> Option<Vec<Ratio>> {
     let slots = || TOP_DOWN.iter().map(|[part, ..]| find(part)).sum::<Option<f64>>().or_else(|| find("slots"));
     for [part, label, inner, inner_label, rest_label] in TOP_DOWN {
         if alias == part {
             return Some(vec![of_slots(divide(count, slots()), label)]);
         } else if alias == inner {
             let rest = find(part).zip(count).map(|(part, inner)| (part - inner).max(0.0));
-            return Some(vec![of_slots(divide(count, slots()), inner_label), of_slots(divide(rest, slots()), rest_label)]);
+            return Some(vec![
+                of_slots(divide(count, slots()), inner_label),
+                of_slots(divide(rest, slots()), rest_label),
+            ]);
         }
     }
     // Before Ice Lake, the four parts are worked out from five counts.
@@ -184,7 +209,10 @@ fn of_named(alias: &str, count: Option<f64>, cycles: Option<f64>, find: &dyn Fn(
         "topdown-fetch-bubbles" => of_slots(share("fetch-bubbles"), "frontend bound"),
         "topdown-slots-issued" => of_slots(backend(), "backend bound"),
         "cycles-t" => percent(divide(count, cycles), "transactional cycles"),
-        "cycles-ct" => percent(divide(find("cycles-t").zip(count).map(|(all, kept)| (all - kept).max(0.0)), cycles), "aborted cycles"),
+        "cycles-ct" => percent(
+            divide(find("cycles-t").zip(count).map(|(all, kept)| (all - kept).max(0.0)), cycles),
+            "aborted cycles",
+        ),
         "tx-start" => number(divide(find("cycles-t"), count), 0, "cycles / transaction"),
         "el-start" => number(divide(find("cycles-t"), count), 0, "cycles / elision"),
         _ => return None,

@@ -102,7 +102,11 @@ impl Printer {
         self.rows(&mut text, &table, if summary.labelled { Stamp::Summary } else { Stamp::None }, true);
         if self.format == Format::Human {
             text.push_str(if table.rows.is_empty() { "" } else { "\n" });
-            let _ = if runs > 1 { self.mean_time(&mut text, summary) } else { self.times(&mut text, table.elapsed, summary.ending) };
+            let _ = if runs > 1 {
+                self.mean_time(&mut text, summary)
+            } else {
+                self.times(&mut text, table.elapsed, summary.ending)
+            };
             text.push_str("\n\n");
         }
         text
@@ -111,7 +115,9 @@ impl Printer {
     fn times(&self, text: &mut String, elapsed: Duration, ending: Option<Ending>) -> std::fmt::Result {
         let seconds = |time: Duration| format!(" {:>17} seconds", self.numeric.plain(time.as_secs_f64(), 9));
         write!(text, "{} time elapsed", seconds(elapsed))?;
-        ending.iter().try_for_each(|it| write!(text, "\n\n{} user\n{} sys\n", seconds(it.user_time), seconds(it.system_time)))
+        ending
+            .iter()
+            .try_for_each(|it| write!(text, "\n\n{} user\n{} sys\n", seconds(it.user_time), seconds(it.system_time)))
     }
 
     fn mean_time(&self, text: &mut String, summary: &Summary<'_>) -> std::fmt::Result {

@@ -43,7 +43,8 @@ impl Aggregation {
         let in_die = |id: u32, label: String| (vec![socket, die, id], format!("S{socket}-D{die}-{label}"));
         let (ids, label) = match self {
             Self::Cache(wanted) => {
-                let caches = sysfs::caches_of(cpu).into_iter().filter(|(level, _)| wanted.is_none_or(|it| it == *level));
+                let caches =
+                    sysfs::caches_of(cpu).into_iter().filter(|(level, _)| wanted.is_none_or(|it| it == *level));
                 let (level, first) = caches.max().unwrap_or((wanted.unwrap_or(0), cpu));
                 in_die(first, format!("L{level}-ID{first}"))
             }
@@ -216,15 +217,25 @@ fn columns(counters: &[Counter], grouping: Grouping) -> (Vec<Column>, Vec<usize>
     let mut column_of = Vec::new();
     for Counter { event, unsupported, .. } in counters {
         let on_core = || event.pmu.as_deref().and_then(pmu::named).is_some_and(|pmu| pmu.core);
-        let name = event.shared_name.as_ref().filter(|_| if on_core() { grouping.merge_hybrid } else { grouping.merge_uncore });
-        let mut alike = name.filter(|_| unsupported.is_none()).map(|name| merged.entry((name, &event.cgroup, &event.terms.metric_id)).or_default());
+        let name = event
+            .shared_name
+            .as_ref()
+            .filter(|_| if on_core() { grouping.merge_hybrid } else { grouping.merge_uncore });
+        let mut alike = name
+            .filter(|_| unsupported.is_none())
+            .map(|name| merged.entry((name, &event.cgroup, &event.terms.metric_id)).or_default());
         // A name that was given twice makes two columns.
-        let open = alike.iter().flat_map(|alike| alike.iter().copied()).find(|&at| !columns[at].sources.contains(&event.pmu));
+        let open =
+            alike.iter().flat_map(|alike| alike.iter().copied()).find(|&at| !columns[at].sources.contains(&event.pmu));
         let at = open.unwrap_or_else(|| {
             let name = name.filter(|_| unsupported.is_none()).unwrap_or(&event.name).clone();
             let pmu = event.pmu.clone().filter(|_| alike.is_none());
             alike.iter_mut().for_each(|alike| alike.push(columns.len()));
-            columns.push(Column { event: Event { name, pmu, ..event.clone() }, supported: unsupported.is_none(), sources: Vec::new() });
+            columns.push(Column {
+                event: Event { name, pmu, ..event.clone() },
+                supported: unsupported.is_none(),
+                sources: Vec::new(),
+            });
             columns.len() - 1
         });
         columns[at].sources.push(event.pmu.clone());
@@ -262,7 +273,9 @@ impl PlaceFinder {
                 let of_core = |&other: &u32| (self.of_cpu(other, true) == core).then(|| self.of_cpu(other, false));
                 all_cpus.iter().filter_map(of_core).collect()
             }
-            (aggregation, Some(cpu), _) => vec![self.of_cpu(cpu, aggregation == Aggregation::Cpu && event.terms.percore)],
+            (aggregation, Some(cpu), _) => {
+                vec![self.of_cpu(cpu, aggregation == Aggregation::Cpu && event.terms.percore)]
+            }
         }
     }
 }

@@ -6,7 +6,8 @@ use crate::support::Scratch;
 
 /// Runs each named command in one boot, and gives what each printed, with its exit status last.
 fn outputs(scratch: &Scratch, kind: &str, commands: &[(String, String)]) -> HashMap<String, String> {
-    let script: String = commands.iter().map(|(name, line)| format!("echo '@@{name}'; {line} 2>&1; echo status $?\n")).collect();
+    let script: String =
+        commands.iter().map(|(name, line)| format!("echo '@@{name}'; {line} 2>&1; echo status $?\n")).collect();
     let text = scratch.guest(kind, &script).ok();
     text.split("@@").filter_map(|part| part.split_once('\n')).map(|(name, text)| (name.into(), text.into())).collect()
 }
@@ -36,7 +37,10 @@ fn hardware_counters_count_multiplex_and_sample() {
     let expected = column(&output["theirs"], 0)[0];
     assert!((column(&output["ours"], 0)[0] / expected - 1.0).abs() < 0.01, "{output:#?}");
     let (scaled, running) = (column(&output["nine"], 0), column(&output["nine"], 4));
-    assert!(scaled.len() == 9 && scaled.iter().all(|count| (count / expected - 1.0).abs() < 0.03), "{scaled:?}, {expected}");
+    assert!(
+        scaled.len() == 9 && scaled.iter().all(|count| (count / expected - 1.0).abs() < 0.03),
+        "{scaled:?}, {expected}"
+    );
     assert!(running.iter().all(|percent| *percent < 90.0), "{running:?}");
     assert_eq!(column(&output["weak"], 0).len(), 9);
     for (name, part) in [
@@ -57,7 +61,9 @@ fn hardware_counters_count_multiplex_and_sample() {
 fn each_paranoid_level_gives_counts_or_the_remedy() {
     let scratch = Scratch::new();
     let as_user = |level: i32, line: &str| {
-        format!("sysctl -q kernel.perf_event_paranoid={level}; setpriv --reuid 65534 --regid 65534 --clear-groups {line}")
+        format!(
+            "sysctl -q kernel.perf_event_paranoid={level}; setpriv --reuid 65534 --regid 65534 --clear-groups {line}"
+        )
     };
     let mut commands = Vec::new();
     let needs = [("faults", 2), ("faults:k", 1), ("faults -a", 0)];
@@ -95,5 +101,9 @@ fn each_paranoid_level_gives_counts_or_the_remedy() {
         assert!(output[name].contains(part), "{name} lacks '{part}': {}", output[name]);
     }
     // Either the rings shrink to fit, or the limit is named.
-    assert!(output["rings"].ends_with("status 0\n") || output["rings"].contains("perf_event_mlock_kb="), "{}", output["rings"]);
+    assert!(
+        output["rings"].ends_with("status 0\n") || output["rings"].contains("perf_event_mlock_kb="),
+        "{}",
+        output["rings"]
+    );
 }

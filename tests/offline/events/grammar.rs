@@ -39,25 +39,39 @@ fn a_mistake_is_pointed_at() {
 #[test]
 fn a_term_replaces_the_aliass_own() {
     let machine = MadeUp::new("intel");
-    for specification in ["cpu/mem-loads,ldlat=30/P", "cpu/ldlat=30,mem-loads/", "mem-loads/ldlat=30/", "cpu/event=mem-loads,ldlat=30/"] {
-        assert!(machine.opened(RPERF, &format!("stat -e {specification} true"))[0].starts_with("type=4 config=0x1cd,0x1e,0 "));
+    for specification in
+        ["cpu/mem-loads,ldlat=30/P", "cpu/ldlat=30,mem-loads/", "mem-loads/ldlat=30/", "cpu/event=mem-loads,ldlat=30/"]
+    {
+        assert!(
+            machine.opened(RPERF, &format!("stat -e {specification} true"))[0]
+                .starts_with("type=4 config=0x1cd,0x1e,0 ")
+        );
     }
 }
 
 #[test]
 fn a_name_on_several_pmus_says_which() {
     let names = MadeUp::new("hybrid").columns("-e cycles:u,mem-loads/ldlat=4/,cpu_core/r1/ true", &[2]);
-    assert_eq!(names, "cpu_atom/cycles/u; cpu_core/cycles/u; cpu_atom/mem-loads,ldlat=4/; cpu_core/mem-loads,ldlat=4/; cpu_core/r1/");
+    assert_eq!(
+        names,
+        "cpu_atom/cycles/u; cpu_core/cycles/u; cpu_atom/mem-loads,ldlat=4/; cpu_core/mem-loads,ldlat=4/; cpu_core/r1/"
+    );
     let names = MadeUp::new("intel").columns("--no-merge -e imc/event=1/,cas_count_read true", &[2]);
-    assert_eq!(names, "uncore_imc_0/event=1/; uncore_imc_1/event=1/; cas_count_read [uncore_imc_0]; cas_count_read [uncore_imc_1]");
+    assert_eq!(
+        names,
+        "uncore_imc_0/event=1/; uncore_imc_1/event=1/; cas_count_read [uncore_imc_0]; cas_count_read [uncore_imc_1]"
+    );
 }
 
 #[test]
 fn settings_and_groups_are_kept() {
-    let events = event::parse(" pair{ cs/period=0x10, call-graph=dwarf,no-inherit,name='a,b/c'/ , Faults:k }:SD ,, ").unwrap();
+    let events =
+        event::parse(" pair{ cs/period=0x10, call-graph=dwarf,no-inherit,name='a,b/c'/ , Faults:k }:SD ,, ").unwrap();
     let terms = Terms { period: Some(16), call_graph: Some("dwarf".into()), inherit: Some(false), ..Terms::default() };
     assert_eq!((&*events[0].name, &events[0].terms, events[0].group_name.as_deref()), ("a,b/c", &terms, Some("pair")));
-    let facts = |at: usize| (events[at].member, events[at].modifiers.sample_read, events[at].attr.flags.contains(AttrFlags::PINNED));
+    let facts = |at: usize| {
+        (events[at].member, events[at].modifiers.sample_read, events[at].attr.flags.contains(AttrFlags::PINNED))
+    };
     assert_eq!([facts(0), facts(1)], [(false, true, true), (true, true, false)]);
     assert_eq!(event::parse("cpu-clock/freq=99/").unwrap()[0].terms.frequency, Some(99));
 }

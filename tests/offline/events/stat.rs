@@ -50,7 +50,10 @@ fn rows_follow_the_topology() {
         assert_eq!(machine.columns(&format!("-a -e cpu-clock {option} true"), &[0, 1, 2]), expected, "{option}");
     }
     assert_eq!(machine.columns("--per-socket -e imc/event=1/ true", &[0, 1, 2]), "S0 1 495000002; S1 1 675000002");
-    assert_eq!(machine.columns("--pmu-filter uncore_imc_1 --no-merge -e imc/event=1/ true", &[2]), "uncore_imc_1/event=1/");
+    assert_eq!(
+        machine.columns("--pmu-filter uncore_imc_1 --no-merge -e imc/event=1/ true", &[2]),
+        "uncore_imc_1/event=1/"
+    );
 }
 
 #[test]
@@ -58,7 +61,10 @@ fn each_kind_of_core_has_its_own_ratios() {
     let machine = MadeUp::new("hybrid");
     let rows = machine.columns("-e cycles,instructions true", &[2, 5]);
     assert_eq!(rows, "cpu_atom/cycles/; cpu_core/cycles/; cpu_atom/instructions/ 0.25; cpu_core/instructions/ 0.25");
-    assert_eq!(machine.columns("--cputype atom -e {cs,cycles},cpu_core/r1/ true", &[2]), "cs; cpu_atom/cycles/; cpu_core/r1/");
+    assert_eq!(
+        machine.columns("--cputype atom -e {cs,cycles},cpu_core/r1/ true", &[2]),
+        "cs; cpu_atom/cycles/; cpu_core/r1/"
+    );
     // Each kind counts 3734439 in its half of the time, so nothing is left to estimate.
     machine.scratch.write("sys/bus/event_source/devices/cpu_atom/events/half", "event=0x50");
     machine.scratch.write("sys/bus/event_source/devices/cpu_core/events/half", "event=0x50");
@@ -70,7 +76,10 @@ fn intels_presets() {
     let top_down = MadeUp::new("intel").stat("--topdown --td-level 1 -x, true");
     assert_eq!(top_down, "Retiring,Bad Speculation,Frontend Bound,Backend Bound,\n28.1,25.8,23.9,22.2,\n");
     let labels = MadeUp::new("skylake").columns("--transaction true", &[6]);
-    assert!(labels.ends_with("transactional cycles; cycles / transaction; cycles / elision; aborted cycles"), "{labels}");
+    assert!(
+        labels.ends_with("transactional cycles; cycles / transaction; cycles / elision; aborted cycles"),
+        "{labels}"
+    );
     MadeUp::new("bare").rperf("stat --topdown true").fails_with("no hardware counters");
 }
 
@@ -95,7 +104,8 @@ fn switches_change_what_is_opened_and_shown() {
 #[test]
 fn the_exit_status_is_the_commands() {
     let machine = MadeUp::new("bare");
-    let with_script = |options: &str, script: &str| run(machine.command(RPERF, &format!("stat {options} sh -c")).arg(script));
+    let with_script =
+        |options: &str, script: &str| run(machine.command(RPERF, &format!("stat {options} sh -c")).arg(script));
     assert_eq!(with_script("", "exit 7").status, 7);
     assert_eq!(with_script("", "kill -SEGV $$").fails_with("sh: Segmentation fault"), 139);
     assert_eq!(machine.rperf("stat no-such-program").fails_with("cannot run 'no-such-program'"), 255);

@@ -34,7 +34,10 @@ fn mistakes_name_the_nearest_event_or_the_file() {
     machine.rperf("stat -e unc_cha_clockticks true").fails_with("this machine has no PMU for it");
     machine.rperf("stat -M IPX true").fails_with("did you mean 'IPC'?");
     let machine = machine.with("RPERF_EVENT_TABLES", "own");
-    machine.scratch.write("own/a.json", "\u{feff}[\r\n{\"EventName\": \" My.Event \", \"EventCode\": 17, \"UMask\": \"0X2\"}\r\n]\r\n");
+    machine.scratch.write(
+        "own/a.json",
+        "\u{feff}[\r\n{\"EventName\": \" My.Event \", \"EventCode\": 17, \"UMask\": \"0X2\"}\r\n]\r\n",
+    );
     assert_eq!(codes(&machine, "-e my.event"), "type=4 config=0x211");
     for (json, cause) in [
         (r#"[{"EventName": "x", "EventCode": "0xZZ"}]"#, "a.json: event x: its EventCode, '0xZZ', is not a number"),
@@ -61,9 +64,15 @@ fn metrics_are_worked_out() {
     let rows = "225000001 INST_RETIRED.ANY 0.25 IPC; CPI; 900000007 CPU_CLK_UNHALTED.THREAD";
     assert_eq!(machine.columns("-M Summary true", &[0, 2, 5, 6]), rows);
     assert_eq!(machine.stat("-x, --metric-only --metrics ipc,CPI true"), "IPC,CPI,\n0.25,4.00,\n");
-    assert_eq!(machine.stat("-j --metric-only -M channels,insn_per_cycle true"), "{\"insn_per_cycle\" : \"0.25\", \"channels\" : \"4.00\"}\n");
+    assert_eq!(
+        machine.stat("-j --metric-only -M channels,insn_per_cycle true"),
+        "{\"insn_per_cycle\" : \"0.25\", \"channels\" : \"4.00\"}\n"
+    );
     let reads: f64 = machine.columns("-M read_bandwidth true", &[0]).parse().unwrap();
-    assert_eq!(machine.columns("-M read_bandwidth true", &[5, 6]), format!("{:.1} MB/s  read_bandwidth", reads * 64.0 / 0.25 / 1e6));
+    assert_eq!(
+        machine.columns("-M read_bandwidth true", &[5, 6]),
+        format!("{:.1} MB/s  read_bandwidth", reads * 64.0 / 0.25 / 1e6)
+    );
     assert_eq!(codes(&machine, "-M retiring"), "type=4 config=0x400; type=4 config=0x8000; type=4 config=0x8300");
 }
 

@@ -19,7 +19,8 @@ impl MadeUp {
         let scratch = Scratch::new();
         run(scratch.command(project("tests/programs/events/made-up-sysfs"), machine).arg("sys")).ok();
         let library = scratch.compile("cc -shared -fPIC -ldl", "stat/fake_pmu.c");
-        let paths = [("SYSFS_PATH", scratch.path("sys")), ("LD_PRELOAD", library), ("FAKE_PMU_LOG", scratch.path("opened"))];
+        let paths =
+            [("SYSFS_PATH", scratch.path("sys")), ("LD_PRELOAD", library), ("FAKE_PMU_LOG", scratch.path("opened"))];
         let environment = paths.map(|(name, path)| (name, path.display().to_string())).into();
         Self { scratch, environment }.with("RPERF_EVENT_TABLES", "none")
     }
@@ -54,8 +55,13 @@ impl MadeUp {
     /// The chosen columns of `stat -x'|'`: a space between columns, and a semicolon between rows.
     #[track_caller]
     pub fn columns(&self, arguments: &str, wanted: &[usize]) -> String {
-        let row = |line: &str| wanted.iter().map(|&at| line.split('|').nth(at).unwrap_or("")).collect::<Vec<_>>().join(" ");
-        self.stat(&format!("-x| {arguments}")).lines().map(|line| row(line).trim().to_owned()).collect::<Vec<_>>().join("; ")
+        let row =
+            |line: &str| wanted.iter().map(|&at| line.split('|').nth(at).unwrap_or("")).collect::<Vec<_>>().join(" ");
+        self.stat(&format!("-x| {arguments}"))
+            .lines()
+            .map(|line| row(line).trim().to_owned())
+            .collect::<Vec<_>>()
+            .join("; ")
     }
 
     /// A line for each event that the command opened.

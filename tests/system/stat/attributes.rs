@@ -54,7 +54,10 @@ fn an_intel_hybrid() {
 
 #[test]
 fn amd_and_arm() {
-    let amd = ["cpu/event=0x28f,umask=3/,r20000038f,ibs_op//,ibs_op/cnt_ctl=1,ldlat=128/p,cycles:p", "amd_l3/event=4,umask=1/"];
+    let amd = [
+        "cpu/event=0x28f,umask=3/,r20000038f,ibs_op//,ibs_op/cnt_ctl=1,ldlat=128/p,cycles:p",
+        "amd_l3/event=4,umask=1/",
+    ];
     compare(&MadeUp::new("amd"), &amd);
     let arm = [
         "cycles,instructions,inst_retired,r11,armv8_pmuv3_0/event=0x11,long/,armv8_pmuv3_0/cycles/,armv8_pmuv3/inst_retired/",

@@ -22,7 +22,10 @@ fn known_counts_are_exact() {
     let scratch = with_writer();
     let stat = |arguments: &str| counts(&scratch.shell(&format!("$RPERF stat -x, --log-fd 1 {arguments}")).ok());
     assert_eq!(stat(&format!("-e {WRITES} ./writes 5000")), [5000]);
-    assert_eq!(stat(&format!("-e {WRITES} --filter 'count == 2' -e 'syscalls:sys_e*t_write' ./writes 5000")), [2500, 5000]);
+    assert_eq!(
+        stat(&format!("-e {WRITES} --filter 'count == 2' -e 'syscalls:sys_e*t_write' ./writes 5000")),
+        [2500, 5000]
+    );
     assert_eq!(stat(&format!("-e {WRITES} -r 3 -S ./writes 70")), [70]);
     let two_children = "sh -c './writes 10; ./writes 20; :'";
     assert_eq!(stat(&format!("-e {WRITES} {two_children}")), [30]);
@@ -40,7 +43,8 @@ fn start_up_is_not_counted() {
     let scratch = with_writer();
     // Random addresses change the number of faults.
     let faults = |program: &str| {
-        counts(&scratch.shell(&format!("setarch -R {program} stat -x, --log-fd 1 -r 5 -e page-faults ./writes 1")).ok())[0]
+        counts(&scratch.shell(&format!("setarch -R {program} stat -x, --log-fd 1 -r 5 -e page-faults ./writes 1")).ok())
+            [0]
     };
     let (ours, theirs) = (faults(RPERF), faults(OLD_PERF));
     assert!(ours.abs_diff(theirs) <= theirs.div_ceil(50), "{ours} and {theirs}");
@@ -59,7 +63,8 @@ fn running_tasks_are_counted_until_they_end_or_ctrl_c() {
              {ending}; wait $stat; echo $?; exec 3>&-; wait; tail -1 counts"
         )
     };
-    for (target, ending, status) in [("-p", "kill -INT $stat", 130), ("--pid", "echo >&3", 0), ("--tid", "echo >&3", 0)] {
+    for (target, ending, status) in [("-p", "kill -INT $stat", 130), ("--pid", "echo >&3", 0), ("--tid", "echo >&3", 0)]
+    {
         assert_eq!(counts(&scratch.shell(&script(target, ending)).ok()), [status, 40], "{target} {ending}");
     }
 }
@@ -100,14 +105,20 @@ fn whole_cpus_and_cgroups() {
     folders.iter().for_each(|folder| std::fs::remove_dir(folder).unwrap());
     let [one, each] = outputs.map(|output| output.ok());
     assert!(one.starts_with(&format!("300,,{WRITES},{name}-a,")), "{one}");
-    assert!(each.starts_with(&one[..one.find("-a,").unwrap()]) && each.lines().nth(1).unwrap().contains("-b,"), "{each}");
+    assert!(
+        each.starts_with(&one[..one.find("-a,").unwrap()]) && each.lines().nth(1).unwrap().contains("-b,"),
+        "{each}"
+    );
 }
 
 #[test]
 fn the_command_lines_of_users_and_wrappers() {
     let scratch = Scratch::new();
     let classic = scratch.rperf("stat -B dd if=/dev/zero of=/dev/null count=10000").stderr;
-    assert!(classic.contains("msec task-clock") && classic.contains("CPUs utilized") && !classic.contains("NaN"), "{classic}");
+    assert!(
+        classic.contains("msec task-clock") && classic.contains("CPUs utilized") && !classic.contains("NaN"),
+        "{classic}"
+    );
     assert!(scratch.rperf("stat -e cycles:u,instructions,cache-misses true").stderr.contains("cycles:u"));
     let rustc = "stat -x; -e instructions:u,cycles:u,task-clock,cpu-clock,faults,context-switches --log-fd 1 true";
     assert_eq!(scratch.rperf(rustc).ok().lines().filter(|line| line.split(';').count() == 7).count(), 6);
@@ -115,8 +126,12 @@ fn the_command_lines_of_users_and_wrappers() {
     assert!(jmh.lines().count() >= 4 && jmh.lines().all(|line| line.split(',').count() == 8), "{jmh}");
     let listed = scratch.rperf("list").ok();
     assert!(listed.contains("page-faults OR faults") && listed.contains("sched:sched_switch"));
-    let tracepoints = |output: String| output.split_whitespace().map(str::to_owned).collect::<std::collections::BTreeSet<_>>();
-    assert_eq!(tracepoints(scratch.rperf("list --raw-dump sched:*").ok()), tracepoints(scratch.old_perf("list --raw-dump sched:*").ok()));
+    let tracepoints =
+        |output: String| output.split_whitespace().map(str::to_owned).collect::<std::collections::BTreeSet<_>>();
+    assert_eq!(
+        tracepoints(scratch.rperf("list --raw-dump sched:*").ok()),
+        tracepoints(scratch.old_perf("list --raw-dump sched:*").ok())
+    );
 }
 
 #[test]
@@ -124,7 +139,8 @@ fn only_the_human_layout_follows_the_locale() {
     let scratch = with_writer();
     run(&mut scratch.command("localedef", "-i de_DE -f ISO-8859-1 ./de")).ok();
     let stat = |arguments: &str| {
-        let mut command = scratch.command(RPERF, &format!("stat --log-fd 1 -e {WRITES},task-clock {arguments} ./writes 5000"));
+        let mut command =
+            scratch.command(RPERF, &format!("stat --log-fd 1 -e {WRITES},task-clock {arguments} ./writes 5000"));
         run(command.env("LOCPATH", scratch.path("")).env("LC_ALL", "de")).ok()
     };
     assert!(stat("--big-num").contains(" 5.000 ") && stat("").contains(" 0,"));
@@ -139,7 +155,10 @@ fn a_terminal_is_told_why_hardware_counts_are_missing() {
     run(scratch.command(project("tests/programs/events/made-up-sysfs"), "bare sys").stdout(Stdio::null())).ok();
     let library = scratch.compile("cc -shared -fPIC -ldl", "stat/fake_pmu.c");
     let line = format!("SYSFS_PATH=sys LD_PRELOAD={} {RPERF} stat -e rbad true", library.display());
-    let on_terminal = run(Command::new("script").args(["-qec", &line, "/dev/null"]).current_dir(scratch.path("")).stdin(Stdio::null()));
+    let on_terminal = run(Command::new("script")
+        .args(["-qec", &line, "/dev/null"])
+        .current_dir(scratch.path(""))
+        .stdin(Stdio::null()));
     assert_eq!(on_terminal.ok().matches("no hardware counters").count(), 1);
     assert!(!scratch.shell(&line).stderr.contains("no hardware counters"));
 }
@@ -149,7 +168,9 @@ fn a_terminal_is_told_why_hardware_counts_are_missing() {
 fn the_hosts_hardware_counters() {
     let scratch = Scratch::new();
     if scratch.old_perf("stat -x, -e instructions:u true").stderr.contains("<not supported>") {
-        assert!(scratch.rperf("stat -v -e instructions:u true").stderr.contains("cannot open the event 'instructions:u'"));
+        assert!(
+            scratch.rperf("stat -v -e instructions:u true").stderr.contains("cannot open the event 'instructions:u'")
+        );
         return;
     }
     scratch.compile("cc -O1", "stat/spin.c");

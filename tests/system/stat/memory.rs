@@ -41,22 +41,25 @@ fn page_faults_fill_the_same_fields() {
 fn dumps_match_perf() {
     let scratch = with_loads();
     // The recording's kernel is not here, and perf guesses names for it from the running one.
-    let nameless = |dump: String| dump.lines().map(|line| format!("{}\n", line.split(':').next().unwrap())).collect::<String>();
-    for arguments in ["-x,", "--field-separator ; -p --data-page-size",  "-x, --force"] {
+    let nameless =
+        |dump: String| dump.lines().map(|line| format!("{}\n", line.split(':').next().unwrap())).collect::<String>();
+    for arguments in ["-x,", "--field-separator ; -p --data-page-size", "-x, --force"] {
         let line = format!("mem report --dump-raw-samples --input perf.data {arguments}");
         assert_same_text(&line, &nameless(scratch.perf(&line).ok()), &nameless(scratch.rperf(&line).ok()));
     }
     assert_eq!(scratch.rperf("mem report -D -i perf.data --cpu 0-20").ok().lines().count(), 5);
     let spaced = scratch.rperf("mem report -D -i perf.data").ok();
     assert_eq!(spaced.lines().nth(1).unwrap().split(' ').nth(3), Some("0x55ffba5cda08"));
-    assert!(spaced.contains(":???") && !scratch.rperf("mem report -D --hide-unresolved -i perf.data").ok().contains(":???"));
+    assert!(
+        spaced.contains(":???") && !scratch.rperf("mem report -D --hide-unresolved -i perf.data").ok().contains(":???")
+    );
 }
 
 #[test]
 fn reports_have_perfs_columns() {
     let scratch = with_loads();
     let heading = |text: String| text.lines().find(|line| line.starts_with("# Sort order")).unwrap().to_owned();
-    for arguments in ["",  "--phys-data --data-page-size", "--sort mem,snoop"] {
+    for arguments in ["", "--phys-data --data-page-size", "--sort mem,snoop"] {
         let line = format!("mem report -i perf.data --stdio {arguments}");
         assert_eq!(heading(scratch.rperf(&line).ok()), heading(scratch.perf(&line).ok()), "{line}");
     }

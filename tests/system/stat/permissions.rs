@@ -8,7 +8,10 @@ fn a_seccomp_filter_is_named() {
     let filtered = scratch.compile("cc", "stat/filtered.c");
     run(&mut scratch.command(&filtered, &format!("{RPERF} stat true"))).fails_with("a seccomp filter forbids");
     let doctor = run(&mut scratch.command(&filtered, &format!("{RPERF} doctor"))).ok();
-    assert!(doctor.starts_with("own processes        limited  a seccomp filter") && doctor.contains("--cap-add"), "{doctor}");
+    assert!(
+        doctor.starts_with("own processes        limited  a seccomp filter") && doctor.contains("--cap-add"),
+        "{doctor}"
+    );
 }
 
 #[test]
@@ -21,7 +24,9 @@ fn another_users_process_is_named() {
 #[test]
 fn limits_of_the_process_and_the_cpu_are_named() {
     let scratch = Scratch::new();
-    scratch.shell("ulimit -n 40; $RPERF stat -e 'syscalls:sys_enter_s*' true").fails_with("the limit on open files is 40");
+    scratch
+        .shell("ulimit -n 40; $RPERF stat -e 'syscalls:sys_enter_s*' true")
+        .fails_with("the limit on open files is 40");
     let many: Vec<String> = (1..=17).map(|n| format!("mem:{:#x}:w", n * 4096)).collect();
     scratch.rperf(&format!("stat -e {} true", many.join(","))).fails_with("breakpoint registers are all in use");
 }
@@ -29,7 +34,9 @@ fn limits_of_the_process_and_the_cpu_are_named() {
 #[test]
 fn root_may_do_what_needs_no_hardware() {
     let doctor = Scratch::new().rperf("doctor").ok();
-    for name in ["own processes", "kernel samples", "system-wide", "tracepoints", "locked memory", "perf_event_paranoid"] {
+    for name in
+        ["own processes", "kernel samples", "system-wide", "tracepoints", "locked memory", "perf_event_paranoid"]
+    {
         assert!(doctor.contains(&format!("{name:20} ok ")), "{doctor}");
     }
 }

@@ -1,0 +1,65 @@
+//! Every way of storing the same records gives the same report.
+
+use std::io::Write;
+
+use rperf::perfdata::RecordType;
+use rperf::perfdata::record::write_record;
+
+use super::{example, rows, saved};
+
+/// One unending frame, in records that end anywhere inside those they hold.
+pub fn compress(records: &[u8], kind: RecordType, piece: usize) -> Vec<u8> {
+    let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
+    let mut out = Vec::new();
+    for piece in records.chunks(piece) {
+        encoder.write_all(piece).and_then(|()| encoder.flush()).unwrap();
+        for data in std::mem::take(encoder.get_mut()).chunks(60_000) {
+            write_record(&mut out, kind, 0, |out| {
+                let is_padded = kind == RecordType::COMPRESSED2;
+                out.extend(is_padded.then_some((data.len() as u64).to_le_bytes()).into_iter().flatten());
+                out.extend(data);
+                out.extend(std::iter::repeat_n(0, if is_padded { data.len().wrapping_neg() % 8 } else { 0 }));
+            });
+        }
+    }
+    out
+}
+
+#[test]
+fn pipes_compression_and_directories_read_alike() {
+    let mut builder = example();
+    // More than a block, so that records straddle reads.
+    builder.stack("main;walk", 9000).record(RecordType(200), 0, &[b"unknown"]).stack("main", 1);
+    let (scratch, plain) = (saved(&builder), builder.records.clone());
+    let expected = rows(&scratch, "-n");
+    assert_eq!(expected.len(), 4);
+
+    scratch.write("pipe.data", builder.pipe_bytes());
+    assert_eq!(rows(&scratch, "-n -i pipe.data"), expected);
+    for file in ["pipe.data", "perf.data"] {
+        let piped = scratch.shell(&format!("cat {file} | $RPERF report --kallsyms kallsyms")).ok();
+        assert_eq!(piped, scratch.rperf("report --kallsyms kallsyms").ok());
+    }
+    for (kind, piece) in [(RecordType::COMPRESSED, 777), (RecordType::COMPRESSED2, usize::MAX)] {
+        builder.records = compress(&plain, kind, piece);
+        scratch.write("zstd.data", builder.file_bytes());
+        assert_eq!(rows(&scratch, "-n -i zstd.data"), expected);
+    }
+    builder.records.clear();
+    scratch.write("folder/data", builder.file_bytes());
+    scratch.write("folder/data.0", "");
+    scratch.write("folder/data.1", plain);
+    assert_eq!(rows(&scratch, "-n -i folder"), expected);
+}
+
+#[test]
+fn hardware_trace_is_skipped_with_one_notice() {
+    let mut builder = example();
+    for _ in 0..2 {
+        builder.record(RecordType::AUXTRACE, 0, &[&300_000_u64.to_le_bytes(), &[0; 32]]).records.extend([9; 300_000]);
+    }
+    builder.stack("main;last", 10);
+    let run = saved(&builder).rperf("report --kallsyms kallsyms --no-itrace");
+    assert_eq!(run.stderr.matches("hardware trace").count(), 1);
+    assert!(run.ok().contains("50.00%    50.00%  app      [kernel.kallsyms]  [k] last"));
+}
