@@ -18,6 +18,7 @@ mod synthesize;
 mod target;
 
 pub use control::{Control, Delay, Request};
+pub use copier::{Copier, Layouts};
 pub use counters::{Counter, Counters, Descriptor, Purpose};
 pub use drain::{Consumer, Drain};
 pub use host::host_features;
@@ -25,5 +26,6 @@ pub use readers::{Grouping, Readers};
 pub use run::{Outcome, Run, Wake};
 pub use sampling::{Sampling, max_frequency};
 pub use session::Session;
-pub use synthesize::Synthesis;
+pub use sizing::Demand;
+pub use synthesize::{Synthesis, kernel_mappings};
 pub use target::{Places, Target, Thread};

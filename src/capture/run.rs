@@ -19,6 +19,9 @@ use crate::text::printable;
 /// How often a thread is looked for, where the kernel cannot report its end.
 const LOOK_INTERVAL: Duration = Duration::from_millis(50);
 
+/// `timeout` and `sudo` can deliver one interrupt twice, which must not count as a second one.
+const ECHO_TIME: Duration = Duration::from_millis(500);
+
 /// Why [`Run::wait`] returned.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Wake {
@@ -215,8 +218,11 @@ impl Run {
         let Some(mut workload) = self.workload.take() else { return Ok(outcome) };
         outcome.terminated = workload.try_wait()?.is_none();
         workload.terminate();
+        let asked = Instant::now();
         loop {
-            if self.signals.pending().iter().any(|signal| matches!(signal, Signal::SIGINT | Signal::SIGTERM)) {
+            let insists =
+                self.signals.pending().iter().any(|signal| matches!(signal, Signal::SIGINT | Signal::SIGTERM));
+            if insists && asked.elapsed() > ECHO_TIME {
                 workload.signal(Signal::SIGKILL);
             }
             outcome.workload = workload.try_wait()?;

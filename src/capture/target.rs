@@ -99,7 +99,10 @@ impl Target {
         }
         if let Some(uid) = self.uid {
             let others = procfs::processes()?.into_iter().filter(|&pid| pid as u32 != std::process::id());
-            others.filter(|&pid| procfs::status(pid).is_ok_and(|status| status.uid == uid)).for_each(add_process);
+            let is_users = |&pid: &i32| procfs::status(pid).is_ok_and(|status| status.uid == uid);
+            // A user's own agents and setuid programs cannot be traced, and should not spoil the rest.
+            let is_own = nix::unistd::geteuid().as_raw() == uid && uid != 0;
+            others.filter(is_users).filter(|&pid| !is_own || procfs::may_trace(pid)).for_each(add_process);
             ensure!(!threads.is_empty(), "the user with the id {uid} has no processes");
         }
         for &tid in &self.tids {

@@ -14,6 +14,11 @@ pub fn kernel_setting<T: FromStr>(name: &str) -> Option<T> {
     fs::read_to_string(Path::new("/proc/sys/kernel").join(name)).ok()?.trim().parse().ok()
 }
 
+/// The highest limit on descriptors that a process can be given.
+pub fn most_descriptors() -> Option<u64> {
+    kernel_setting("../fs/nr_open")
+}
+
 /// The value of the first `key: value` line, in files such as `status`, `meminfo` and `cpuinfo`.
 pub fn field<'a>(text: &'a [u8], key: &str) -> Option<&'a str> {
     let mut fields = text.lines().filter_map(|line| line.split_once_str(":"));
@@ -43,6 +48,11 @@ pub fn processes() -> io::Result<Vec<i32>> {
 
 pub fn threads(pid: i32) -> io::Result<Vec<i32>> {
     numbered_entries(&format!("/proc/{pid}/task"))
+}
+
+/// The kernel guards this link with the check that it also makes before it opens an event on the process.
+pub fn may_trace(pid: i32) -> bool {
+    fs::read_link(format!("/proc/{pid}/root")).is_ok()
 }
 
 /// A thread's name, which need not be text.

@@ -63,5 +63,7 @@ pub(super) fn restore_dispositions() {
 
 /// Ends rperf as the signal would have, so that a shell loop around it stops too.
 pub fn die_of(signal: Signal) {
+    // A core dump of rperf would replace the workload's.
+    let _ = nix::sys::prctl::set_dumpable(false);
     let _ = signal_hook::low_level::emulate_default_handler(signal as i32);
 }

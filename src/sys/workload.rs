@@ -16,14 +16,21 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{ForkResult, Pid, fork, getpid};
 
+use super::procfs;
+
 /// The limits that rperf raised for itself, with their earlier values, which workloads get back.
 static EARLIER_LIMITS: OnceLock<Vec<(Resource, u64, u64)>> = OnceLock::new();
 
-/// Raises the soft limits on descriptors and locked memory to the hard ones.
+/// Raises the soft limits on descriptors and locked memory to the hard ones, and that on descriptors further if
+/// this user may: an event takes one for each thread on each CPU.
 pub fn raise_limits() {
     let raise = |resource| {
         let (soft, hard) = getrlimit(resource).ok()?;
-        setrlimit(resource, hard, hard).ok().map(|()| (resource, soft, hard))
+        let most = procfs::most_descriptors().filter(|_| resource == Resource::RLIMIT_NOFILE).unwrap_or(hard).max(hard);
+        setrlimit(resource, most, most)
+            .or_else(|_| setrlimit(resource, hard, hard))
+            .ok()
+            .map(|()| (resource, soft, hard))
     };
     EARLIER_LIMITS
         .get_or_init(|| [Resource::RLIMIT_NOFILE, Resource::RLIMIT_MEMLOCK].into_iter().filter_map(raise).collect());

@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 use zerocopy::IntoBytes;
 
+pub use self::kernel::kernel_mappings;
 pub use self::tasks::Subjects;
 use crate::perfdata::record::{Mmap, misc, write_record};
 use crate::perfdata::{Attr, AttrFlags, CpuMode, RecordType, SampleId};
@@ -41,7 +42,7 @@ impl Synthesis {
         SampleId { pid: 0, tid: 0, cpu: 0, ..SampleId::default() }.write(attr, &mut ending);
         let new_records = || Records { bytes: Vec::new(), ending: &ending, side_band };
         let mut records = new_records();
-        kernel::describe(&mut records);
+        kernel_mappings(false, |mmap| records.add_mapping(mmap, CpuMode::Kernel, 0));
         if side_band.contains(AttrFlags::KSYMBOL) {
             bpf::describe(&mut records);
         }

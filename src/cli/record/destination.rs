@@ -129,7 +129,8 @@ fn is_trusted(metadata: &Metadata) -> bool {
     [0, geteuid().as_raw()].contains(&metadata.uid())
 }
 
-fn follow_trusted_links(name: &Path) -> Result<PathBuf> {
+/// Where `name` leads, unless another user made one of the links on the way.
+pub fn follow_trusted_links(name: &Path) -> Result<PathBuf> {
     let mut path = name.to_owned();
     for _ in 0..MOST_LINKS {
         let Some(link) = fs::symlink_metadata(&path).ok().filter(Metadata::is_symlink) else { return Ok(path) };
@@ -140,7 +141,7 @@ fn follow_trusted_links(name: &Path) -> Result<PathBuf> {
 }
 
 /// A FIFO, or a device such as `/dev/null`.
-fn open_special(name: &Path, seen: &Metadata) -> Result<File> {
+pub fn open_special(name: &Path, seen: &Metadata) -> Result<File> {
     ensure!(is_trusted(seen), "it is not a regular file, and belongs to another user");
     ensure!(!seen.file_type().is_block_device(), "it is a disk");
     let file = File::options().write(true).custom_flags(libc::O_NOCTTY).open(name)?;

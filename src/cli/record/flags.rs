@@ -12,7 +12,7 @@ use crate::cli::framework::{Options, Value};
 use crate::cli::stat::selection::Selection;
 use crate::event::{self, Event};
 use crate::notice;
-use crate::perfdata::AttrFlags;
+use crate::perfdata::{AttrFlags, SampleType};
 use crate::text::parse_size;
 
 const MAX_COMPRESSION_LEVEL: i32 = 22;
@@ -98,6 +98,10 @@ impl Flags {
         if sampling.off_cpu {
             sampling.call_graph.get_or_insert(CallGraph::Auto(None));
             sampling.clock.get_or_insert(libc::CLOCK_MONOTONIC);
+        }
+        if matches!(sampling.call_graph, Some(CallGraph::Auto(_))) {
+            // Unwinding must know which mappings held at the time.
+            sampling.omitted_fields -= SampleType::TIME;
         }
         (sampling.delayed, sampling.controlled) = (self.delay.is_some(), self.control.is_some());
         self.synthesize_at_end |= sampling.overwrite && self.target.is_cpu_wide();
@@ -232,7 +236,7 @@ fn others(options: Options<Flags>) -> Options<Flags> {
         .flag("-v --verbose", "Print the sizes that were chosen; twice, the events' attributes", |flags, on| {
             flags.verbosity = if on { flags.verbosity.saturating_add(1) } else { 0 };
         })
-        .flag("--dry-run", "Check the options and stop", |flags, on| flags.dry_run = on)
+        .flag("--dry-run", "Check the options and stop; with -vv, print the attributes", |flags, on| flags.dry_run = on)
         .ignored("-N --no-buildid-cache", "rperf keeps names in the recording, and copies no binaries")
         .ignored("--debuginfod [=urls]", "It fills perf's cache of binaries, which rperf does not write")
         .ignored("--aio [=n]", "Writing never holds up the reading of ring buffers")

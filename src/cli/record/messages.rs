@@ -9,7 +9,7 @@ use crate::capture::{Drain, Session};
 use crate::event::Event;
 use crate::notice;
 use crate::perfdata::features::Features;
-use crate::perfdata::{AttrFlags, EventDesc};
+use crate::perfdata::{Attr, AttrFlags, EventDesc};
 use crate::view::header::{attr_block, attr_suffix};
 
 fn megabytes(bytes: u64) -> f64 {
@@ -31,14 +31,19 @@ pub fn opened(flags: &Flags, named: &[Event], session: &Session, features: &Feat
         notice!("mmap size {}B", session.ring_size);
     }
     for EventDesc { attr, name, ids } in &session.events {
-        match flags.verbosity {
-            0 => {}
-            1 => notice!("{name}: {} descriptors, stack snapshots of {} bytes", ids.len(), attr.sample_stack_user),
-            _ => notice!("{}", attr_block(attr, name, &features.pmu_mappings).trim_end()),
+        if flags.verbosity > 0 {
+            notice!("{name}: {} descriptors, stack snapshots of {} bytes", ids.len(), attr.sample_stack_user);
         }
+        attributes(flags, attr, name, features);
     }
     if flags.delay.is_some() {
         notice!("Events disabled");
+    }
+}
+
+pub fn attributes(flags: &Flags, attr: &Attr, name: &str, features: &Features) {
+    if flags.verbosity > 1 {
+        notice!("{}", attr_block(attr, name, &features.pmu_mappings));
     }
 }
 

@@ -1,6 +1,6 @@
 //! `rperf record`.
 
-mod destination;
+pub mod destination;
 mod flags;
 mod messages;
 mod output;
@@ -56,7 +56,12 @@ pub fn record(words: &[OsString]) -> Result<Outcome> {
     let mut flags = Flags::default();
     flags.target.command = flags::options().parse(&COMMAND, &mut flags, words)?;
     flags.settle().map_err(usage_error)?;
+    let named = &flags.selection.events;
+    let events = if named.is_empty() { event::default_cycles()? } else { named.clone() };
     if flags.dry_run {
+        for it in flags.sampling.configure(&events, &flags.target)? {
+            messages::attributes(&flags, &it.event.attr, &it.event.name, &Features::default());
+        }
         return Ok(Outcome::default());
     }
     let control = flags.control.as_deref().map(Control::open).transpose();
@@ -69,8 +74,6 @@ pub fn record(words: &[OsString]) -> Result<Outcome> {
     run.listen(control, flags.delay.clone());
     let clock = flags.sampling.clock;
     let host = std::thread::Builder::new().spawn(move || host_features(clock))?;
-    let named = &flags.selection.events;
-    let events = if named.is_empty() { event::default_cycles()? } else { named.clone() };
     let mut session =
         Session::open(&events, &flags.sampling, &flags.target, run.workload_pid(), Purpose::SampleOrClock)?;
     let triggers = Some(&flags.switching.events).filter(|events| !events.is_empty());

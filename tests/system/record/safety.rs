@@ -1,0 +1,117 @@
+//! No recording is lost, and none ends up where it should not.
+
+use std::os::unix::fs::{MetadataExt, lchown, symlink};
+
+use nix::sys::signal::Signal;
+use rperf::perfdata::RecordType;
+
+use super::{Background, Recorded, record, wait_until, workshop};
+use crate::support::{NOBODY, RPERF, Scratch, run};
+
+#[test]
+fn a_killed_recorder_leaves_a_readable_file() {
+    let scratch = workshop();
+    for options in ["-e cpu-clock", "-e cpu-clock -g -z", "-z -e cpu-clock,sched:sched_process_exit"] {
+        let mut recorder = Background::recorder(&scratch, &format!("{options} ./work idle 0"));
+        recorder.expect("ready");
+        recorder.compute(50);
+        let written = |event| Recorded::read(&scratch, "out.data").samples_of(event).len();
+        wait_until("the samples were written", || written(0) > 100 && (!options.contains("sched") || written(1) == 1));
+        recorder.stop(Signal::SIGKILL);
+
+        let script = scratch.rperf("script -i out.data");
+        assert!(script.stderr.contains("not finished"), "{script:?}");
+        let lines = script.ok();
+        assert!(lines.matches(" compute+").count() > 80 && lines.contains("cpu-clock"), "{lines}");
+        assert_eq!(lines.contains("sched:sched_process_exit: comm=work"), options.contains("sched"), "{lines}");
+        if !options.contains("-z") {
+            for perf in [Scratch::perf, Scratch::old_perf] {
+                assert_eq!(perf(&scratch, "script -i out.data").ok().lines().count(), written(0));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_failed_write_is_an_error_and_keeps_what_was_written() {
+    let scratch = workshop();
+    scratch.shell("ulimit -f 100; $RPERF record -o out.data ./work spin 100000").fails_with("cannot write to out.data");
+    let recorded = Recorded::read(&scratch, "out.data");
+    assert!(recorded.samples().len() > 100);
+    assert_eq!(scratch.perf("script -i out.data").ok().lines().count(), recorded.samples().len());
+    scratch.rperf("record -o /dev/full true").fails_with("No space left");
+    scratch.rperf("record -o /dev/null true").ok();
+}
+
+#[test]
+fn a_closed_pipe_is_a_quiet_end() {
+    let ended = workshop().shell("$RPERF record -o - ./work spin 100000 | head -c 1 > /dev/null");
+    assert_eq!((ended.status, ended.stderr.as_str()), (0, ""));
+}
+
+#[test]
+fn a_failed_start_touches_nothing_and_a_good_one_keeps_the_last_file() {
+    let scratch = Scratch::new();
+    scratch.write("out.data", "newer");
+    scratch.write("out.data.old", "older");
+    for arguments in ["no-such-command", "no-such-command", "-p 4194303", "-e cpu-clock -b true"] {
+        assert_ne!(scratch.rperf(&format!("record -o out.data {arguments}")).status, 0);
+        assert_eq!([scratch.read("out.data"), scratch.read("out.data.old")], ["newer", "older"]);
+    }
+    record(&scratch, "true");
+    assert_eq!(scratch.read("out.data.old"), "newer");
+    assert_eq!(scratch.shell("ls -A | grep -v '^.cache$'").ok(), "out.data\nout.data.old\n");
+}
+
+#[test]
+fn a_second_recorder_is_refused() {
+    let scratch = workshop();
+    let mut first = Background::recorder(&scratch, "./work idle 0");
+    first.expect("ready");
+    scratch.rperf("record -o out.data touch ran").fails_with("another recorder is writing");
+    first.compute(20);
+    assert_eq!(first.wait(), 0);
+    Recorded::read(&scratch, "out.data").assert_sampled_ms(20);
+    assert!(!scratch.path("ran").exists());
+}
+
+#[test]
+fn recordings_are_private_and_planted_links_are_not_followed() {
+    let scratch = Scratch::new();
+    let mode = |name| scratch.path(name).metadata().unwrap().mode() & 0o777;
+    scratch.shell("umask 0; touch empty.data; $RPERF record -o empty.data true && $RPERF record -o new.data true").ok();
+    assert_eq!([mode("empty.data"), mode("new.data")], [0o600; 2]);
+
+    scratch.write("precious", "");
+    for target in ["precious", "absent"] {
+        let link = scratch.path(&format!("{target}.link"));
+        symlink(target, &link).unwrap();
+        lchown(&link, Some(NOBODY), None).unwrap();
+        scratch.rperf(&format!("record -o {target}.link true")).fails_with("a link that another user made");
+    }
+    std::fs::hard_link(scratch.path("precious"), scratch.path("hard.link")).unwrap();
+    scratch.rperf("record -o hard.link true").ok();
+    assert!(scratch.read("precious").is_empty() && !scratch.path("absent").exists());
+
+    symlink("elsewhere.data", scratch.path("own.link")).unwrap();
+    scratch.rperf("record -o own.link true").ok();
+    assert_ne!(Recorded::read(&scratch, "elsewhere.data").count(RecordType::COMM), 0);
+}
+
+#[test]
+fn after_sudo_the_invoking_user_reads_kernel_names() {
+    let scratch = Scratch::new();
+    let rperf = scratch.install_rperf();
+    scratch.write("out.data", "earlier");
+    scratch.write("empty.data", "");
+    for name in ["out.data", "empty.data"] {
+        let mut sudo = scratch.command(RPERF, &format!("record -o {name} -e syscalls:sys_enter_write,cpu-clock:k"));
+        sudo.args(["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=2000"]);
+        run(sudo.env("SUDO_UID", NOBODY.to_string()).env("SUDO_GID", NOBODY.to_string())).ok();
+    }
+    let owner = |name| scratch.path(name).metadata().unwrap().uid();
+    assert_eq!([owner("out.data"), owner("out.data.old"), owner("empty.data")], [NOBODY, 0, 0]);
+    let lines = run(&mut scratch.plain_user(rperf, "script -F ip,sym,dso -i out.data")).ok();
+    let kernel: Vec<&str> = lines.lines().filter(|line| line.contains("[kernel.kallsyms]")).collect();
+    assert!(kernel.len() > 10 && kernel.iter().all(|line| !line.contains("[unknown]")), "{lines}");
+}
