@@ -1,7 +1,7 @@
 //! `rperf record`.
 
 pub mod destination;
-mod flags;
+pub mod flags;
 mod messages;
 mod output;
 mod recorder;
@@ -88,7 +88,7 @@ pub fn record(words: &[OsString]) -> Result<Outcome> {
     recorded.and(outcome)
 }
 
-fn describe_run(session: &Session, features: &mut Features) -> Result<()> {
+pub fn describe_run(session: &Session, features: &mut Features) -> Result<()> {
     let program = std::env::current_exe().map(OsString::from).unwrap_or_default();
     let words = [program].into_iter().chain(std::env::args_os().skip(1));
     features.cmdline = words.map(|word| printable(word.as_bytes()).into_owned()).collect();

@@ -50,6 +50,7 @@ fn two_hundred_and_fifty_six_cpus() {
     let plan = Plan {
         header: real.header.clone(),
         unwound: vec![true],
+        kept_registers: 0,
         off_cpu: None,
         notes_hits: true,
         settings: Settings::default(),
