@@ -46,6 +46,8 @@ pub struct Dso {
     pub(super) origin: Arc<Origin>,
     /// Whether any mapping of it was executable. Other files need not be binaries at all.
     pub(super) holds_code: AtomicBool,
+    /// Lets what is remembered about it elsewhere find out that it has gone.
+    pub(super) lifetime: Arc<()>,
     saved: Option<Arc<SavedDso>>,
     // Boxed, because most DSOs are never hit.
     saved_table: OnceLock<Option<Box<Table>>>,
@@ -58,6 +60,7 @@ struct Tables {
     /// The offsets of the PLT sections, whose names are found only if one is hit.
     plt_ranges: Vec<Range<u64>>,
     plt: OnceLock<Table>,
+    got: OnceLock<Table>,
 }
 
 /// How often to try opening a running process's file. Each new mapping of it is another chance.
@@ -79,6 +82,7 @@ impl Dso {
             long_name: printable(path).into(),
             source,
             holds_code: false.into(),
+            lifetime: Arc::default(),
             saved: origin.saved.of(&identity),
             identity,
             origin: origin.clone(),
@@ -173,18 +177,33 @@ impl Dso {
         }
     }
 
+    /// Every symbol of its own table, by start. Generated code has no such table.
+    pub fn symbols(&self) -> impl Iterator<Item = &Symbol> {
+        self.tables().into_iter().flat_map(|tables| tables.main.symbols())
+    }
+
     fn saved_symbol(&self, offset: u64) -> Option<&Symbol> {
         let load = || Some(Box::new(self.saved.as_ref()?.table(self.demangles())));
         self.saved_table.get_or_init(load).as_ref()?.find(offset)
     }
 
     fn loaded_symbol(&self, offset: u64) -> Option<&Symbol> {
-        let tables = self.tables.get_or_init(|| self.load_tables().map(Box::new)).as_ref().ok()?;
+        let tables = self.tables()?;
         if tables.plt_ranges.iter().any(|range| range.contains(&offset)) {
             let binary = self.binary()?;
             return tables.plt.get_or_init(|| plt::load(binary, &tables.main, self.demangles())).find(offset);
         }
         tables.main.find(offset)
+    }
+
+    /// A name such as `malloc@got`, for disassembly.
+    pub(super) fn got_slot(&self, offset: u64) -> Option<&Symbol> {
+        let (tables, binary) = (self.tables()?, self.binary()?);
+        tables.got.get_or_init(|| plt::load_slots(binary, &tables.main, self.demangles())).find(offset)
+    }
+
+    fn tables(&self) -> Option<&Tables> {
+        self.tables.get_or_init(|| self.load_tables().map(Box::new)).as_deref().ok()
     }
 
     fn load_tables(&self) -> Result<Tables, Trouble> {
@@ -210,7 +229,7 @@ impl Dso {
                 table
             }
         };
-        Ok(Tables { main, plt_ranges, plt: OnceLock::new() })
+        Ok(Tables { main, plt_ranges, plt: OnceLock::new(), got: OnceLock::new() })
     }
 
     /// Opens and verifies the file on first use.

@@ -10,12 +10,16 @@ use gimli::{DwarfPackage, DwoId, EndianSlice, LittleEndian, SectionId};
 use super::binary::Binary;
 use super::elf::Elf;
 use super::settings::Settings;
+use super::symbol::Slots;
 use super::{as_path, lock};
 use crate::perfdata::BuildId;
 use crate::perfdata::bytes::Cursor;
 
-pub type Reader = EndianSlice<'static, LittleEndian>;
-type Dwarf = gimli::Dwarf<Reader>;
+pub type Reader<'a> = EndianSlice<'a, LittleEndian>;
+type Dwarf<'a> = gimli::Dwarf<Reader<'a>>;
+
+/// Units past this many `.dwo` files of one binary have lines but no inline frames.
+const MOST_SPLIT_FILES: usize = 1 << 18;
 
 /// The sections that lines and inline frames need. Others may be large and compressed, so they are left alone.
 const NEEDED: [SectionId; 11] = {
@@ -35,30 +39,27 @@ const NEEDED: [SectionId; 11] = {
     ]
 };
 
-/// What all workers share. It lasts until rperf exits, so that their contexts can borrow plain slices, which parse
-/// far faster than counted ones.
-pub struct DebugInfo {
-    pub dwarf: Arc<Dwarf>,
-    package: Option<DwarfPackage<Reader>>,
-    split_units: Mutex<HashMap<u64, Option<Arc<Dwarf>>>>,
+/// The files that hold a binary's DWARF. All workers share them, so each is opened and decompressed once.
+pub struct DebugFiles {
+    main: Arc<Elf>,
+    supplement: Option<Elf>,
+    package: Option<Elf>,
+    /// Each split unit's place among `split_files`, by its id.
+    split_places: Mutex<HashMap<u64, usize>>,
+    split_files: Slots<Option<Elf>>,
     /// The binary's folder.
     folder: PathBuf,
     settings: Arc<Settings>,
 }
 
-fn keep(elf: Arc<Elf>) -> &'static Elf {
-    let kept: &'static Arc<Elf> = Box::leak(Box::new(elf));
-    kept
-}
-
 /// Reads sections by the names that `name_of` gives them.
-fn reader_of(
-    elf: &'static Elf,
+fn reader_of<'a>(
+    elf: &'a Elf,
     name_of: fn(SectionId) -> Option<&'static str>,
-) -> impl FnMut(SectionId) -> gimli::Result<Reader> {
+) -> impl FnMut(SectionId) -> gimli::Result<Reader<'a>> {
     std::thread::scope(|scope| {
         let sections = NEEDED.iter().filter_map(|&id| elf.section_info(name_of(id)?));
-        for section in sections.filter(|section| section.is_compressed() && section.size > 64 << 10) {
+        for section in sections.filter(|section| section.needs_decompressing() && section.size > 64 << 10) {
             // If no thread can start, the section is decompressed when it is read.
             let _ = std::thread::Builder::new().spawn_scoped(scope, || section.contents());
         }
@@ -69,52 +70,68 @@ fn reader_of(
     }
 }
 
-fn load_whole(elf: &'static Elf) -> Option<Dwarf> {
-    Dwarf::load(reader_of(elf, |id| Some(id.name()))).ok()
+fn load_whole(elf: &Elf) -> gimli::Result<Dwarf<'_>> {
+    Dwarf::load(reader_of(elf, |id| Some(id.name())))
 }
 
-impl DebugInfo {
-    pub fn load(binary: &Binary) -> Option<&'static Self> {
+fn load_split<'a>(elf: &'a Elf, parent: &Dwarf<'a>) -> Option<Dwarf<'a>> {
+    let mut dwarf = Dwarf::load(reader_of(elf, SectionId::dwo_name)).ok()?;
+    dwarf.make_dwo(parent);
+    Some(dwarf)
+}
+
+impl DebugFiles {
+    pub fn find(binary: &Binary) -> Option<Self> {
         // A module's DWARF means nothing until it is relocated.
         let has_dwarf = |elf: &&Arc<Elf>| elf.section_info(".debug_info").is_some() && !elf.is_relocatable;
-        let elf = Some(&binary.elf).filter(has_dwarf).or_else(|| binary.shared_debug_file().filter(has_dwarf))?;
-        let mut dwarf = load_whole(keep(elf.clone()))?;
-        if let Some(shared) = supplement(elf, &binary.settings).and_then(|shared| load_whole(keep(shared.into()))) {
-            dwarf.set_sup(shared);
-        }
-        let package = [binary.elf(), elf].iter().find_map(|elf| Elf::open(&elf.path().with_added_extension("dwp")));
-        let package = package.and_then(|package| {
-            DwarfPackage::load(reader_of(keep(package.into()), SectionId::dwo_name), Reader::default()).ok()
-        });
-        Some(Box::leak(Box::new(Self {
-            dwarf: Arc::new(dwarf),
-            package,
-            split_units: Mutex::default(),
+        let main = Some(&binary.elf).filter(has_dwarf).or_else(|| binary.shared_debug_file().filter(has_dwarf))?;
+        Some(Self {
+            main: main.clone(),
+            supplement: supplement(main, &binary.settings),
+            package: [binary.elf(), main].iter().find_map(|elf| Elf::open(&elf.path().with_added_extension("dwp"))),
+            split_places: Mutex::default(),
+            split_files: Slots::new(MOST_SPLIT_FILES),
             folder: binary.elf().path().parent().map(Path::to_owned).unwrap_or_default(),
             settings: binary.settings.clone(),
-        })))
-    }
-
-    pub fn split_unit(&self, wanted: &SplitDwarfLoad<Reader>) -> Option<Arc<Dwarf>> {
-        let packaged = || self.package.as_ref()?.find_cu(wanted.dwo_id, &wanted.parent).ok()?;
-        let load = || packaged().or_else(|| self.open_dwo(wanted)).map(Arc::new);
-        lock(&self.split_units).entry(wanted.dwo_id.0).or_insert_with(load).clone()
-    }
-
-    fn open_dwo(&self, wanted: &SplitDwarfLoad<Reader>) -> Option<Dwarf> {
-        let name = as_path(wanted.path?.slice());
-        let as_built = as_path(wanted.comp_dir.unwrap_or_default().slice()).join(name);
-        let paths = [self.settings.local_path(&as_built), self.folder.join(name.file_name()?)];
-        paths.iter().find_map(|path| {
-            let mut dwarf = Dwarf::load(reader_of(keep(Elf::open(path)?.into()), SectionId::dwo_name)).ok()?;
-            dwarf.make_dwo(&wanted.parent);
-            holds_unit(&dwarf, wanted.dwo_id).then_some(dwarf)
         })
+    }
+
+    pub fn dwarf(&self) -> gimli::Result<Dwarf<'_>> {
+        let mut dwarf = load_whole(&self.main)?;
+        if let Some(supplement) = &self.supplement {
+            dwarf.set_sup(load_whole(supplement)?);
+        }
+        Ok(dwarf)
+    }
+
+    pub fn split_unit<'a>(&'a self, wanted: &SplitDwarfLoad<Reader<'a>>) -> Option<Dwarf<'a>> {
+        let packaged = || {
+            let package = DwarfPackage::load(reader_of(self.package.as_ref()?, SectionId::dwo_name), Reader::default());
+            package.ok()?.find_cu(wanted.dwo_id, &wanted.parent).ok()?
+        };
+        packaged().or_else(|| load_split(self.split_file(wanted)?, &wanted.parent))
+    }
+
+    fn split_file(&self, wanted: &SplitDwarfLoad<Reader<'_>>) -> Option<&Elf> {
+        let place = {
+            let mut places = lock(&self.split_places);
+            let next = places.len();
+            *places.entry(wanted.dwo_id.0).or_insert(next)
+        };
+        let open = || {
+            let name = as_path(wanted.path?.slice());
+            let as_built = as_path(wanted.comp_dir.unwrap_or_default().slice()).join(name);
+            let paths = [self.settings.local_path(&as_built), self.folder.join(name.file_name()?)];
+            let is_right =
+                |elf: &Elf| load_split(elf, &wanted.parent).is_some_and(|dwarf| holds_unit(&dwarf, wanted.dwo_id));
+            paths.iter().filter_map(|path| Elf::open(path)).find(is_right)
+        };
+        (place < MOST_SPLIT_FILES).then(|| self.split_files.get_or_make(place, open).as_ref())?
     }
 }
 
 /// A `.dwo` file from a later build has another id.
-fn holds_unit(dwarf: &Dwarf, id: DwoId) -> bool {
+fn holds_unit(dwarf: &Dwarf<'_>, id: DwoId) -> bool {
     let mut units = dwarf.units();
     std::iter::from_fn(|| units.next().ok()?).any(|header| dwarf.unit(header).is_ok_and(|unit| unit.dwo_id == Some(id)))
 }

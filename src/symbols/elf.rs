@@ -66,8 +66,8 @@ impl SectionInfo {
         self.name.as_deref().unwrap_or_default()
     }
 
-    pub fn is_compressed(&self) -> bool {
-        self.compression.is_some()
+    pub fn needs_decompressing(&self) -> bool {
+        self.compression.is_some() && self.decompressed.get().is_none()
     }
 
     pub fn contents(&self) -> Option<&Contents> {

@@ -7,7 +7,7 @@ use object::elf::{self, Rela64, Sym64};
 
 use super::binary::Binary;
 use super::elf::{Elf, SectionInfo};
-use super::symbol::Traits;
+use super::symbol::{Symbol, Traits};
 use super::table::{Builder, Table};
 use crate::perfdata::Arch;
 use crate::text::until_nul;
@@ -32,7 +32,7 @@ pub fn load(binary: &Binary, symbols: &Table, should_demangle: bool) -> Table {
         _ => Vec::new(),
     };
     let stubs: Vec<Stub> = sections(elf).flat_map(stubs_of).collect();
-    let targets = targets(binary, symbols, &stubs);
+    let targets = targets(binary, symbols, stubs.iter().map(|stub| stub.slot));
     let mut add = |address, size, name: &[u8]| {
         if let Some(start) = binary.offset_of(address).filter(|_| size > 0) {
             table.add(start, size, Traits::FUNCTION, name);
@@ -50,17 +50,38 @@ pub fn load(binary: &Binary, symbols: &Table, should_demangle: bool) -> Table {
     table.finish(&[], should_demangle)
 }
 
-/// The name of the function that each stub's slot is relocated to.
-fn targets<'a>(binary: &'a Binary, symbols: &'a Table, stubs: &[Stub]) -> BTreeMap<u64, Option<&'a [u8]>> {
+/// Names for the GOT's slots, through which code built without stubs makes its calls.
+pub fn load_slots(binary: &Binary, symbols: &Table, should_demangle: bool) -> Table {
+    let (got, mut table) = (binary.elf().section(".got").filter(|_| binary.elf().is_64_bit), Builder::default());
+    let slots = got
+        .into_iter()
+        .flat_map(|got| (0..got.data.len() as u64).step_by(8).map(move |at| got.address.wrapping_add(at)));
+    for (slot, name) in targets(binary, symbols, slots) {
+        if let (Some(start), Some(name)) = (binary.offset_of(slot), name) {
+            table.add(start, 8, Traits::FUNCTION, &[name, b"@got"].concat());
+        }
+    }
+    table.finish(&[], should_demangle)
+}
+
+/// The name of what each slot is relocated to.
+fn targets<'a>(
+    binary: &'a Binary,
+    symbols: &'a Table,
+    slots: impl Iterator<Item = u64>,
+) -> BTreeMap<u64, Option<&'a [u8]>> {
     let elf = binary.elf();
-    let mut targets: BTreeMap<_, _> = stubs.iter().map(|stub| (stub.slot, None)).collect();
+    let mut targets: BTreeMap<_, _> = slots.map(|slot| (slot, None)).collect();
     for section in elf.sections.iter().filter(|section| section.kind == elf::SHT_RELA && section.is_loaded).take(4) {
-        for relocation in array::<Rela64<LE>>(Some(section)) {
+        for relocation in array::<Rela64<LE>>(section) {
             let Some(target) = targets.get_mut(&relocation.r_offset.get(LE)) else { continue };
             *target = match relocation.r_sym(LE, false) {
-                0 => binary
-                    .offset_of(relocation.r_addend.get(LE) as u64)
-                    .and_then(|resolver| Some(symbols.find(resolver)?.raw_name())),
+                0 => {
+                    let offset = binary.offset_of(relocation.r_addend.get(LE) as u64);
+                    offset
+                        .and_then(|offset| symbols.find(offset).filter(|symbol| symbol.start == offset))
+                        .map(Symbol::raw_name)
+                }
                 index => dynamic_name(elf, section, index),
             };
         }
@@ -70,12 +91,12 @@ fn targets<'a>(binary: &'a Binary, symbols: &'a Table, stubs: &[Stub]) -> BTreeM
 
 fn dynamic_name<'a>(elf: &'a Elf, relocations: &SectionInfo, index: u32) -> Option<&'a [u8]> {
     let table = elf.sections.get(relocations.link)?;
-    let symbol = array::<Sym64<LE>>(Some(table)).get(index as usize)?;
+    let symbol = array::<Sym64<LE>>(table).get(index as usize)?;
     Some(until_nul(elf.sections.get(table.link)?.contents()?.get(symbol.st_name.get(LE) as usize..)?))
 }
 
-fn array<T: object::Pod>(section: Option<&SectionInfo>) -> &[T] {
-    section.and_then(|section| object::pod::slice_from_all_bytes(section.contents()?).ok()).unwrap_or_default()
+fn array<T: object::Pod>(section: &SectionInfo) -> &[T] {
+    section.contents().and_then(|bytes| object::pod::slice_from_all_bytes(bytes).ok()).unwrap_or_default()
 }
 
 /// Each stub is `jmp *slot(%rip)`, perhaps after `endbr64`, a `bnd` prefix or mold's `mov $index, %r11d`.

@@ -35,8 +35,8 @@ impl Traits {
         ['w', 'l', 'g', 'g'][usize::from(self.0 & 3)]
     }
 
-    fn is_variable(self) -> bool {
-        self.0 & Self::VARIABLE != 0
+    fn has(self, bit: u8) -> bool {
+        self.0 & bit != 0
     }
 }
 
@@ -49,6 +49,8 @@ pub struct Symbol {
     /// `g`lobal, `l`ocal or `w`eak.
     pub binding: char,
     pub is_variable: bool,
+    /// Neither function nor variable, as hand-written assembly has them.
+    pub is_label: bool,
     raw_name: Box<[u8]>,
     should_demangle: bool,
     name: OnceLock<Box<str>>,
@@ -56,8 +58,18 @@ pub struct Symbol {
 
 impl Symbol {
     pub(super) fn new(start: u64, size: u64, traits: Traits, raw_name: &[u8], should_demangle: bool) -> Self {
-        let (binding, is_variable) = (traits.binding(), traits.is_variable());
-        Self { start, size, binding, is_variable, raw_name: raw_name.into(), should_demangle, name: OnceLock::new() }
+        let (binding, is_variable, is_label) =
+            (traits.binding(), traits.has(Traits::VARIABLE), !traits.has(Traits::TYPED));
+        Self {
+            start,
+            size,
+            binding,
+            is_variable,
+            is_label,
+            raw_name: raw_name.into(),
+            should_demangle,
+            name: OnceLock::new(),
+        }
     }
 
     /// Printable, and demangled if the settings say so.
@@ -67,7 +79,7 @@ impl Symbol {
     }
 
     pub(super) fn traits(&self) -> Traits {
-        Traits::new(self.binding, true, self.is_variable)
+        Traits::new(self.binding, !self.is_label, self.is_variable)
     }
 
     pub(super) fn raw_name(&self) -> &[u8] {
@@ -81,18 +93,18 @@ impl Symbol {
 }
 
 const CHUNK: usize = 256;
-type Chunk = Box<[OnceLock<Box<Symbol>>]>;
+type Chunk<T> = Box<[OnceLock<Box<T>>]>;
 
-/// Numbered places for symbols, which cost almost nothing until they are filled.
-pub struct Slots(Box<[OnceLock<Chunk>]>);
+/// Numbered places, which cost almost nothing until they are filled.
+pub struct Slots<T = Symbol>(Box<[OnceLock<Chunk<T>>]>);
 
-impl Slots {
+impl<T> Slots<T> {
     pub fn new(count: usize) -> Self {
         Self((0..count.div_ceil(CHUNK)).map(|_| OnceLock::new()).collect())
     }
 
     #[inline]
-    pub fn get_or_make(&self, index: usize, make: impl FnOnce() -> Symbol) -> &Symbol {
+    pub fn get_or_make(&self, index: usize, make: impl FnOnce() -> T) -> &T {
         let chunk = self.0[index / CHUNK].get_or_init(|| (0..CHUNK).map(|_| OnceLock::new()).collect());
         chunk[index % CHUNK].get_or_init(|| Box::new(make()))
     }

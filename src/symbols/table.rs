@@ -1,6 +1,8 @@
 //! A sorted table of symbols. Names stay where they were found, and aliases are weighed only when they are hit.
 
 use std::cmp::Reverse;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
@@ -10,6 +12,8 @@ use super::symbol::{Slots, Symbol, Traits};
 use crate::text::until_nul;
 
 const PAGE: u64 = 4096;
+const BYTES_PER_HINT: u64 = 128;
+const MOST_HINTS: usize = 1 << 16;
 /// How many symbols back to look for one that encloses a smaller one.
 const DEEPEST_NESTING: usize = 8;
 
@@ -94,11 +98,14 @@ pub struct Table {
     should_demangle: bool,
     /// By the last entry of each group of aliases.
     symbols: Slots,
+    /// Where a search near each address last ended. A binary search of a large table misses the cache at every step.
+    hints: OnceLock<Box<[AtomicU32]>>,
 }
 
 impl Table {
     fn new(entries: Contents, pools: Vec<Contents>, should_demangle: bool) -> Self {
-        Self { symbols: Slots::new(entries.len() / size_of::<Entry>()), entries, pools, shift: 0, should_demangle }
+        let symbols = Slots::new(entries.len() / size_of::<Entry>());
+        Self { symbols, entries, pools, shift: 0, should_demangle, hints: OnceLock::new() }
     }
 
     /// The same symbols, further on.
@@ -143,9 +150,34 @@ impl Table {
         Some(entry.start.get().wrapping_add(self.shift))
     }
 
+    /// How many entries start at or before `position`.
+    #[inline]
+    fn count_up_to(&self, entries: &[Entry], position: u64) -> usize {
+        let is_before = |entry: &Entry| entry.start.get() <= position;
+        let hints = self.hints.get_or_init(|| {
+            (0..(4 * entries.len()).next_power_of_two().min(MOST_HINTS)).map(|_| AtomicU32::new(0)).collect()
+        });
+        let hint = &hints[(position / BYTES_PER_HINT) as usize & (hints.len() - 1)];
+        let is_count = |&count: &usize| {
+            entries.get(count.wrapping_sub(1)).is_some_and(is_before) && !entries.get(count).is_some_and(is_before)
+        };
+        let last = hint.load(Ordering::Relaxed) as usize;
+        [last, last + 1, last.wrapping_sub(1)].into_iter().find(is_count).unwrap_or_else(|| {
+            let count = entries.partition_point(is_before);
+            hint.store(count as u32, Ordering::Relaxed);
+            count
+        })
+    }
+
+    /// In the order of their starts.
+    pub fn symbols(&self) -> impl Iterator<Item = &Symbol> {
+        let starts = self.entries().chunk_by(|a, b| a.start == b.start).map(|aliases| aliases[0].start.get());
+        starts.filter_map(|start| self.find(start.wrapping_add(self.shift)))
+    }
+
     pub fn find(&self, offset: u64) -> Option<&Symbol> {
         let (entries, position) = (self.entries(), offset.wrapping_sub(self.shift));
-        let mut before = &entries[..entries.partition_point(|entry| entry.start.get() <= position)];
+        let mut before = &entries[..self.count_up_to(entries, position)];
         for _ in 0..DEEPEST_NESTING {
             let start = before.last()?.start;
             let split = |entries: &[Entry]| entries.partition_point(|entry| entry.start.get() < start.get());

@@ -72,7 +72,10 @@ fn from_file<'a>(dso: &'a Dso, symbol: &Symbol) -> Result<Code<'a>> {
         address,
         bytes: bytes[..bytes.len().min(symbol.size as usize)].to_vec(),
         is_unlinked: elf.is_relocatable,
-        symbol_at: Box::new(|address| binary.offset_of(address).and_then(|offset| place(dso.symbol(offset), offset))),
+        symbol_at: Box::new(|address| {
+            let offset = binary.offset_of(address)?;
+            place(dso.got_slot(offset).or_else(|| dso.symbol(offset)), offset)
+        }),
     })
 }
 

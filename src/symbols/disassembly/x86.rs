@@ -1,6 +1,8 @@
 //! x86 instructions, spelled as GNU objdump does.
 
-use iced_x86::{Decoder, DecoderOptions, FlowControl, Formatter, GasFormatter, IntelFormatter, MemorySizeOptions};
+use iced_x86::{
+    Decoder, DecoderOptions, FlowControl, Formatter, GasFormatter, IntelFormatter, MemorySizeOptions, Register,
+};
 
 use super::{Flow, Instruction, Syntax, Target};
 
@@ -15,7 +17,6 @@ fn formatter(syntax: Syntax) -> Box<dyn Formatter> {
     options.set_uppercase_hex(false);
     options.set_small_hex_numbers_in_decimal(false);
     options.set_rip_relative_addresses(true);
-    options.set_always_show_scale(true);
     options.set_show_zero_displacements(true);
     options.set_show_branch_size(false);
     if syntax == Syntax::Intel {
@@ -49,6 +50,7 @@ pub fn decode(code: &[u8], start: u64, bits: u32, syntax: Syntax) -> Vec<Instruc
         };
         let target = Some(decoded.near_branch_target()).filter(|&address| address != 0).map(Target::at);
         let (mut mnemonic, mut operands) = (String::new(), String::new());
+        formatter.options_mut().set_always_show_scale(decoded.memory_index() != Register::None);
         formatter.format_mnemonic(&decoded, &mut mnemonic);
         if target.is_none() {
             formatter.format_all_operands(&decoded, &mut operands);

@@ -131,7 +131,7 @@ impl Printer {
             " {what:margin$}|\tSource code & Disassembly of {binary} for {} ({samples} samples, percent: {kind})",
             heading.title
         );
-        writeln!(out, "{title}\n{:-<1$}", "", title.len() + 1)?;
+        writeln!(out, "{title}\n{:-<1$}", "", title.len() + 5)?;
         let start = annotation.code().next().map_or(0, |(_, code)| code.instruction.address);
         writeln!(out, "{:margin$} :\n{0:margin$} : {:4} {start:016x} <{}>:", "", "", function.name())?;
         let mut last_named = String::new();
@@ -193,7 +193,7 @@ impl Printer {
             let (title, start) = (std::mem::take(&mut title), out.len());
             match line {
                 Line::Source(source) => {
-                    write!(out, "{title:margin$}{:label_width$}  {}", "", source.text.trim_start())?
+                    write!(out, "{title:margin$}{:label_width$}   {}", "", source.text.trim_start())?
                 }
                 Line::Code(code) => {
                     if code.weights.iter().all(|weight| weight.samples == 0) {
