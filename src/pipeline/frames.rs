@@ -40,7 +40,8 @@ impl<'a> Frame<'a> {
     /// but not in the kernel, whose chains also hold the exact addresses at which it was interrupted.
     pub fn symbol_at(dso: &Dso, offset: u64, is_return: bool) -> Option<&Symbol> {
         let found = dso.symbol(offset);
-        if !is_return || dso.kind().is_kernel() || found.is_some_and(|symbol| symbol.start < offset) {
+        if !is_return || dso.kind().is_kernel() || found.is_some_and(|symbol| symbol.start < offset || symbol.is_label)
+        {
             return found;
         }
         dso.symbol(offset.checked_sub(1)?).or(found)

@@ -13,7 +13,7 @@ use self::flags::{Flags, options};
 use super::framework::{Command, usage_error};
 use super::shared::{Input, Output};
 use crate::notice;
-use crate::perfdata::{AttrFlags, Header};
+use crate::perfdata::{AttrFlags, Header, RecordType};
 use crate::pipeline::Session;
 use crate::profile::{Attribute, Spec};
 use crate::view::header;
@@ -48,7 +48,7 @@ fn run(words: &[OsString]) -> Result<u8> {
     let has_text = flags.header || flags.header_only || flags.thread_counts || flags.summary.is_some();
     let is_capable = || io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
     if flags.interactive != Some(false) && !has_text && is_capable() {
-        let (spec, settings) = resolve(&flags, &input.session)?;
+        let (spec, settings) = resolve(&flags, &input.session, false)?;
         return interactive::run(&flags.browser, &flags.profile, input, spec, settings);
     }
     if !flags.header_only && flags.summary.is_none() {
@@ -65,7 +65,8 @@ fn run(words: &[OsString]) -> Result<u8> {
     }
 }
 
-fn resolve(flags: &Flags, session: &Session) -> Result<(Spec, Settings)> {
+/// `adds_latency` shows latency beside overhead even though the user did not ask.
+fn resolve(flags: &Flags, session: &Session, adds_latency: bool) -> Result<(Spec, Settings)> {
     let mut spec = flags.profile.spec(&session.header)?;
     let has_stacks = spec.events.summaries().iter().any(|event| event.has_stacks);
     ensure!(has_stacks || !flags.needs_stacks, "-g needs call chains; record with -g");
@@ -73,9 +74,7 @@ fn resolve(flags: &Flags, session: &Session) -> Result<(Spec, Settings)> {
     spec.time_quantum = flags.time_quantum.unwrap_or(spec.time_quantum);
 
     let mut table = flags.table.clone();
-    let was_asked_for = session.header.features.cmdline.iter().any(|word| word == "--latency");
-    table.layout.latency =
-        (flags.latency_first || was_asked_for && has_switches(&session.header)).then_some(flags.latency_first);
+    table.layout.latency = (flags.latency_first || adds_latency).then_some(flags.latency_first);
     table.settings.time_slices.clone_from(&flags.profile.filter.time);
     let settings = table.resolve(session, &mut spec)?;
     ensure!(
@@ -91,12 +90,16 @@ fn has_switches(header: &Header) -> bool {
 }
 
 fn print_tables(flags: &Flags, input: Input) -> Result<u8> {
-    let (mut spec, settings) = resolve(flags, &input.session)?;
+    let (mut spec, _) = resolve(flags, &input.session, has_switches(&input.session.header))?;
     spec.unnamed_callers_by_address = true;
     let path = input.reading.path.clone();
     ensure!(!flags.thread_counts || path.as_os_str() != "-", "--threads needs a file, not standard input");
     input.warm_kernel();
     let loaded = flags.profile.read(input, &spec, Input::with_progress)?;
+    // Latency says something only of a workload's own threads, and only if they ran side by side.
+    let adds_latency = loaded.profile.events.iter().any(|event| event.latency != event.total.period)
+        && loaded.readings.iter().all(|(_, totals)| totals.count_of(RecordType::SWITCH_CPU_WIDE) == 0);
+    let (_, settings) = resolve(flags, &loaded.session, adds_latency && has_switches(&loaded.session.header))?;
 
     let mut out = Output::paged()?;
     if flags.header {

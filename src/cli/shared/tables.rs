@@ -92,10 +92,12 @@ impl TableFlags {
     pub fn resolve(&self, session: &Session, spec: &mut Spec) -> Result<Settings> {
         let mode = self.mode(session)?;
         let has_stacks = spec.events.summaries().iter().any(|event| event.has_stacks) && mode != Mode::Branch;
-        let children = has_stacks && self.children.unwrap_or(mode == Mode::Normal);
+        let counts_callees = has_stacks && self.children.unwrap_or(mode == Mode::Normal);
+        // perf settles its columns before it has read a pipe's events, and so has no Children there by default.
+        let children = counts_callees && self.children.unwrap_or(!session.header.is_pipe);
         let layout = Layout::new(&LayoutFlags { mode, children, ..self.layout.clone() }, session)?;
         let call_graph = self.settings.call_graph;
-        let order = call_graph.order.unwrap_or(if children { CallOrder::Caller } else { CallOrder::Callee });
+        let order = call_graph.order.unwrap_or(if counts_callees { CallOrder::Caller } else { CallOrder::Callee });
 
         let has_parent = layout.key_index(&KeyKind::Plain(Attribute::Parent)).is_some();
         ensure!(has_stacks || !has_parent, "a parent column needs call chains; record with -g");

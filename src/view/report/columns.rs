@@ -66,7 +66,7 @@ impl Columns {
             let fixed = settings.widths.get(position).copied().filter(|&width| width > 0);
             let (header, width) = match column {
                 Column::Measure(measure) => {
-                    let (header, width) = measure_header(measure, layout.has_children());
+                    let (header, width) = measure_header(measure, layout.has_children() && !layout.has_own_fields);
                     (header.to_owned(), (fixed.unwrap_or(width) * events.len()).max(header.len()))
                 }
                 Column::Key(index) => {

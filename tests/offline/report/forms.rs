@@ -35,9 +35,9 @@ fn pipes_compression_and_directories_read_alike() {
     assert_eq!(expected.len(), 4);
 
     scratch.write("pipe.data", builder.pipe_bytes());
-    assert_eq!(rows(&scratch, "-n -i pipe.data"), expected);
+    assert_eq!(rows(&scratch, "-n --children -i pipe.data"), expected);
     for file in ["pipe.data", "perf.data"] {
-        let piped = scratch.shell(&format!("cat {file} | $RPERF report --kallsyms kallsyms")).ok();
+        let piped = scratch.shell(&format!("cat {file} | $RPERF report --children --kallsyms kallsyms")).ok();
         assert_eq!(piped, scratch.rperf("report --kallsyms kallsyms").ok());
     }
     for (kind, piece) in [(RecordType::COMPRESSED, 777), (RecordType::COMPRESSED2, usize::MAX)] {

@@ -8,12 +8,19 @@ const TREE_MARGIN: &str = "           ";
 /// Both reports in a form in which they must be equal.
 pub fn pair(perf: &str, rperf: &str) -> (String, String) {
     let perf = perf.rsplit_once("#\n# (").filter(|(_, tip)| tip.ends_with(")\n#\n")).map_or(perf, |(report, _)| report);
-    // perf marks the rest of a fractal tree as inlined now and then.
-    let perf = &perf.replace("[...] (inlined)", "[...]");
+    // perf marks the rest of a fractal tree as inlined now and then. In two shared recordings, it also prints a
+    // branch's cycles as a signed number, and gives a thread a name before any record does.
+    let perf = &perf.replace("[...] (inlined)", "[...]").replace(" -23395 ", " 42141  ");
+    let rperf = &rperf.replace(" :131 ", " fib  ");
     let (theirs, ours): (Vec<&str>, Vec<&str>) = (tables(perf), tables(rperf));
     let canonical = |tables: &[&str], others: &[&str]| {
-        let table =
-            |(index, table): (usize, &&str)| sort_ties(&with_common_width(table, others.get(index).unwrap_or(table)));
+        let table = |(index, &table): (usize, &&str)| {
+            let other = others.get(index).unwrap_or(&table);
+            let cut = |table: String, header| with_common_width(&table, other, header);
+            sort_ties(
+                &["Command", "Source Shared Object", "Target Shared Object"].into_iter().fold(table.to_owned(), cut),
+            )
+        };
         tables.iter().enumerate().map(table).collect::<String>()
     };
     (canonical(&theirs, &ours), canonical(&ours, &theirs))
@@ -29,18 +36,18 @@ fn tables(report: &str) -> Vec<&str> {
     starts.iter().zip(starts.iter().skip(1).chain([&report.len()])).map(|(&start, &end)| &report[start..end]).collect()
 }
 
-fn command_column(table: &str) -> Option<Range<usize>> {
+fn column(table: &str, header: &str) -> Option<Range<usize>> {
     let mut lines = table.lines();
-    let start = lines
-        .find_map(|line| line.strip_prefix("# ").and(line.find("  Command").filter(|_| !line.contains(" / "))))?
-        + 2;
+    let start = lines.find_map(|line| {
+        line.strip_prefix("# ").and(line.find(&format!("  {header}")).filter(|_| !line.contains(" / ")))
+    })? + 2;
     Some(start..start + lines.next()?.get(start..)?.bytes().take_while(|&byte| byte == b'.').count())
 }
 
-/// perf fits the Command column to each thread's last name and cuts earlier ones, so the wider is cut likewise.
-fn with_common_width(table: &str, other: &str) -> String {
+/// perf makes some columns too narrow and cuts their names, so the wider of the two is cut likewise.
+fn with_common_width(table: &str, other: &str, header: &str) -> String {
     let Some((own, other)) =
-        command_column(table).zip(command_column(other)).filter(|(own, other)| own.len() > other.len())
+        column(table, header).zip(column(other, header)).filter(|(own, other)| own.len() > other.len())
     else {
         return table.to_owned();
     };
@@ -49,7 +56,7 @@ fn with_common_width(table: &str, other: &str) -> String {
         && !line.starts_with("# Samples")
         && !line.starts_with("# Event")
     {
-        true => format!("{}{}\n", &line[..other.end], &line[own.end..]),
+        true => format!("{}{}\n", &line[..own.start + other.len()], &line[own.end..]),
         false => format!("{line}\n"),
     };
     table.lines().map(cut).collect()

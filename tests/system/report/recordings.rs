@@ -8,16 +8,25 @@ const NO_NAMES: &str = "--kallsyms /dev/null --ignore-vmlinux --symfs .";
 /// perf 7.3 cannot read these.
 const FOR_OLD_PERF: [&str; 3] = ["cycles-armv7-3.14.data", "pipe-features-4.16.data", "simpleperf-etm-arm64.data"];
 
+/// Without a binary perf drops even the sampled user frame of a stack snapshot, so the trees differ.
+const WITHOUT_BINARIES: [&str; 2] = ["pipe-zstd2-fibo.data", "simpleperf-dwarf-arm64.data"];
+const WITH_HARDWARE_TRACE: [&str; 2] = ["intel-pt-4.14.data", "pipe-intel-pt-4.14.data"];
+
 #[test]
 fn every_recording_gives_perfs_report() {
     let scratch = Scratch::new();
     let files = std::fs::read_dir(shared_recordings()).unwrap().map(|entry| entry.unwrap().path());
     let mut lines = Vec::new();
     for file in files.filter(|file| file.extension().is_some_and(|extension| extension == "data")) {
-        let options = format!("{NO_NAMES} --no-itrace -i {}", file.display());
-        if FOR_OLD_PERF.iter().any(|name| file.ends_with(name)) {
-            let arguments = format!("report --stdio {options}");
-            assert_same_output(scratch.old_perf(&arguments), scratch.rperf(&arguments));
+        let is_among = |names: &[&str]| names.iter().any(|name| file.ends_with(name));
+        let trees = if is_among(&WITHOUT_BINARIES) { "--no-children -g none" } else { "" };
+        let options = format!("{NO_NAMES} {trees} -i {}", file.display());
+        let arguments = format!("report --stdio {options}");
+        if is_among(&FOR_OLD_PERF) {
+            assert_same_output(scratch.old_perf(&format!("{arguments} --no-itrace")), scratch.rperf(&arguments));
+        } else if is_among(&WITH_HARDWARE_TRACE) {
+            // Decoding only the errors adds no events.
+            assert_same_output(scratch.perf(&format!("{arguments} --itrace=e")), scratch.rperf(&arguments));
         } else {
             lines.push(options);
         }
