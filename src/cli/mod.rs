@@ -14,6 +14,7 @@ mod flamegraph;
 mod ftrace;
 mod list;
 mod main_options;
+mod manual;
 mod mem;
 mod record;
 mod report;
@@ -46,6 +47,7 @@ pub static COMMANDS: &[&Command] = &[
     &flamegraph::COMMAND,
     &export::COMMAND,
     &doctor::COMMAND,
+    &manual::COMMAND,
     &main_options::VERSION,
     &main_options::HELP,
 ];
@@ -92,7 +94,7 @@ fn dispatch(words: &[OsString]) -> Result<u8> {
             Ok(0)
         }
         [] => print_help(&RPERF).map(|()| UNKNOWN_COMMAND).map_err(Into::into),
-        [name, rest @ ..] => (find(name)?.run)(rest),
+        [name, rest @ ..] => config::run(find(name)?, rest),
     }
 }
 

@@ -263,6 +263,13 @@ impl Key {
         match aspect {
             Aspect::Dso if self.is_long => Cell::text(place.dso().map_or("[unknown]", |dso| dso.long_name())),
             Aspect::Dso => Cell::text(place.dso_name()),
+            Aspect::Symbol if profile.joins_unnamed && place.name().is_none() => Cell::Function {
+                name: "[unknown]",
+                dso: place.dso_name(),
+                start: 0,
+                is_inlined: false,
+                level: place.level(),
+            },
             Aspect::Symbol => Cell::function(place, profile.matches_by_name),
             Aspect::SymbolSize => match place.symbol() {
                 Some(symbol) => Cell::Text { order: !symbol.size, text: symbol.size.to_string().into() },

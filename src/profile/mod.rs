@@ -88,6 +88,8 @@ pub struct Profile {
     pub events: Vec<EventSummary>,
     /// Whether functions with one name in one binary are the same, wherever they start: true across recordings.
     pub matches_by_name: bool,
+    /// Whether all code with no name in one binary is one function, since its addresses move between builds.
+    pub joins_unnamed: bool,
     attributes: Vec<Attribute>,
     dsos: Interner<SharedDso>,
     texts: Interner<Arc<str>>,

@@ -37,6 +37,7 @@ pub static COMMAND: Command = Command {
 
 fn run(words: &[OsString]) -> Result<u8> {
     let mut flags = Flags::default();
+    *flags.table.call_graph() = super::config::call_graph()?;
     match &options().parse_anywhere(&COMMAND, &mut flags, words)?[..] {
         [] => {}
         [name] => flags.table.settings.symbol_filter = Some(name.to_string_lossy().into_owned()),
