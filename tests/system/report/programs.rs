@@ -129,11 +129,14 @@ fn groups_and_several_events() {
 fn every_form_of_a_recording() {
     let scratch = Scratch::new();
     scratch.compile(CC, "report/calls.c");
-    for form in ["-z", "--threads", "--threads -z", "--call-graph fp,defer -F 20000"] {
+    for form in ["-z", "--threads", "--threads -z"] {
         scratch.perf(&format!("record -q -g -o form.data {form} ./calls")).ok();
         assert_same_reports(&scratch, &["--no-inline -i form.data"]);
         scratch.shell("rm -r form.data").ok();
     }
+    // Where the user part never came, perf shows its cookie as a frame.
+    scratch.perf("record -q --call-graph fp,defer -o perf.data ./calls").ok();
+    assert_same_reports(&scratch, &["--no-inline --no-children -S leaf,middle"]);
     scratch.write("pipe.data", scratch.perf("record -q -g -z -o - ./calls").bytes);
     assert_same_reports(&scratch, &["--no-inline -i pipe.data"]);
     assert_eq!(scratch.shell("cat pipe.data | $RPERF report").ok(), scratch.rperf("report -i pipe.data").ok());

@@ -19,8 +19,13 @@ fn every_recording_gives_perfs_report() {
     let mut lines = Vec::new();
     for file in files.filter(|file| file.extension().is_some_and(|extension| extension == "data")) {
         let is_among = |names: &[&str]| names.iter().any(|name| file.ends_with(name));
-        let trees = if is_among(&WITHOUT_BINARIES) { "--no-children -g none" } else { "" };
-        let options = format!("{NO_NAMES} {trees} -i {}", file.display());
+        let coarser = match () {
+            () if is_among(&WITHOUT_BINARIES) => "--no-children -g none",
+            // perf splits some equal rows of unnamed branches in two.
+            () if is_among(&["raw-callgraph-lbr-3.4.data"]) => "-s comm,dso_from,dso_to",
+            () => "",
+        };
+        let options = format!("{NO_NAMES} {coarser} -i {}", file.display());
         let arguments = format!("report --stdio {options}");
         if is_among(&FOR_OLD_PERF) {
             assert_same_output(scratch.old_perf(&format!("{arguments} --no-itrace")), scratch.rperf(&arguments));
