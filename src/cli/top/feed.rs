@@ -1,0 +1,109 @@
+//! The pipeline on live records, running beside the display.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::{self, JoinHandle};
+
+use anyhow::{Result, anyhow};
+
+use crate::capture::Consumer;
+use crate::capture::stacks::Backlog;
+use crate::perfdata::read::Block;
+use crate::perfdata::record::{misc, write_record};
+use crate::perfdata::{CpuMode, Record, RecordType};
+use crate::pipeline::{self, Batch, EventSwitch, Plan, Session, Sink};
+use crate::profile::{Collector, Profile, Spec};
+
+/// Where the rings' records enter.
+pub struct Inlet(Backlog);
+
+impl Consumer for Inlet {
+    fn push(&mut self, block: Vec<u8>) {
+        self.0.push(block);
+    }
+
+    fn end_round(&mut self) {
+        let mut record = Vec::new();
+        write_record(&mut record, RecordType::FINISHED_ROUND, 0, |_| {});
+        self.0.push(record);
+    }
+
+    fn backlog(&self) -> usize {
+        self.0.bytes()
+    }
+}
+
+/// Counts of samples.
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    pub all: u64,
+    pub kernel: u64,
+    pub exact: u64,
+    pub lost: u64,
+}
+
+/// A collector that also keeps the tally.
+struct Counting {
+    collector: Collector<'static>,
+    tally: Mutex<Tally>,
+}
+
+impl Sink for Counting {
+    type Worker = <Collector<'static> as Sink>::Worker;
+    type Output = ();
+
+    fn worker(&self) -> Self::Worker {
+        self.collector.worker()
+    }
+
+    fn process(&self, worker: &mut Self::Worker, batch: &Batch<'_>) -> Result<()> {
+        self.collector.process(worker, batch)?;
+        let mut tally = self.tally.lock().unwrap_or_else(PoisonError::into_inner);
+        for record in batch.items().map(|item| item.record) {
+            if record.kind == RecordType::SAMPLE {
+                tally.all += 1;
+                tally.kernel += u64::from(record.cpu_mode() == CpuMode::Kernel);
+                tally.exact += u64::from(record.misc & misc::EXACT_IP != 0);
+            } else if let Ok(Record::Lost { count, .. } | Record::LostSamples { count }) = record.parse() {
+                tally.lost += count;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub struct Feed {
+    pub session: &'static Session,
+    sink: Arc<Counting>,
+    thread: Option<JoinHandle<Result<()>>>,
+}
+
+impl Feed {
+    /// The pipeline runs until the inlet is dropped.
+    pub fn start(session: Session, spec: Spec, switch: EventSwitch) -> Result<(Self, Inlet)> {
+        // They last as long as the process, so that quitting need not wait for the pipeline to catch up.
+        let (session, spec): (&Session, &Spec) = (Box::leak(session.into()), Box::leak(spec.into()));
+        let sink = Arc::new(Counting { collector: Collector::new(session, spec), tally: Mutex::default() });
+        let wants = |kind| matches!(kind, RecordType::SAMPLE | RecordType::LOST | RecordType::LOST_SAMPLES);
+        let ((backlog, blocks), own_sink) = (Backlog::new(), sink.clone());
+        let thread = thread::Builder::new().spawn(move || {
+            let (blocks, plan) =
+                (blocks.map(|bytes| Ok(Block::from(bytes))), Plan { wants, switch, ..Plan::default() });
+            pipeline::run(session, blocks, &plan, &*own_sink, Ok)?.totals.damage.map_or(Ok(()), Err)
+        })?;
+        Ok((Self { session, sink, thread: Some(thread) }, Inlet(backlog)))
+    }
+
+    /// What has come through since the last call. It fails if the pipeline has.
+    pub fn take(&mut self) -> Result<(Profile, Tally)> {
+        if self.thread.as_ref().is_some_and(JoinHandle::is_finished) {
+            self.finish()?;
+        }
+        let profile = self.sink.collector.take();
+        Ok((profile, std::mem::take(&mut self.sink.tally.lock().unwrap_or_else(PoisonError::into_inner))))
+    }
+
+    /// Waits for the pipeline, whose inlet has been dropped.
+    pub fn finish(&mut self) -> Result<()> {
+        self.thread.take().map_or(Ok(()), |thread| thread.join().map_err(|_| anyhow!("the pipeline failed"))?)
+    }
+}
