@@ -7,9 +7,10 @@ mod state;
 mod summaries;
 mod tracing;
 
+use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::support::{Run, Scratch, project};
+use crate::support::{Run, Scratch, project, run};
 
 struct Guest(Scratch);
 
@@ -17,7 +18,14 @@ impl Guest {
     fn boot(kind: &str, scratch: Scratch) -> Self {
         scratch.compile("cc -O1 -static", "trace/reader.c");
         std::fs::copy(project("tests/programs/trace/ftrace.sh"), scratch.path("ftrace.sh")).unwrap();
-        scratch.guest(kind, &format!("bash ftrace.sh {kind}")).ok();
+        scratch.install_rperf();
+        // The emulator takes seconds to patch the kernel for each graph, and minutes in all on a busy machine.
+        let mut guest = Command::new(project("scripts/guest"));
+        run(guest
+            .args([kind, &format!("bash ftrace.sh {kind}")])
+            .current_dir(scratch.path(""))
+            .env("GUEST_TIMEOUT", "1200"))
+        .ok();
         Self(scratch)
     }
 

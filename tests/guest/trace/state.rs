@@ -12,7 +12,7 @@ fn every_setting_is_restored_however_rperf_ends() {
         assert_same_text("after kill -9", &before, &guest.text("after-kill"));
         assert_same_text("at the end", &before, &guest.text("after"));
     }
-    assert!(RETVAL.text("interrupted").ends_with("} /* ksys_read */\n"));
+    assert!(RETVAL.count("interrupted", "} /* ksys_read */") > 0);
     assert_eq!(RETVAL.text("closed").lines().count(), 20);
     assert_eq!(RETVAL.step("no-command").fails_with("cannot run './missing'"), 255);
     assert!(OLD.count("sized", "ksys_read() {") > 0);

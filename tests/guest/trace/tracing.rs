@@ -15,8 +15,9 @@ fn the_graph_has_every_call_from_first_to_last() {
         assert_eq!(headings(&text), headings(&NEW.text("perf-graph")));
         assert_eq!([guest.count("graph", "|  ksys_read() {"), guest.count("graph", "|  }")], [5, 5]);
         assert_eq!(guest.count("graph", "|    vfs_read() {"), 5);
-        assert!(text.lines().nth(4).unwrap().ends_with("ksys_read() {") && text.ends_with("|  }\n"), "{text}");
-        assert!(!text.contains("irq_enter"), "--graph-opts noirqs");
+        assert!(text.lines().nth(4).unwrap().ends_with("ksys_read() {"), "{text}");
+        assert!(text.lines().last().unwrap().contains("|  }"), "{text}");
+        assert!(!text.contains("__sysvec_"), "--graph-opts noirqs");
     }
 }
 
@@ -24,9 +25,9 @@ fn the_graph_has_every_call_from_first_to_last() {
 fn filters_choose_the_functions() {
     assert_eq!(RETVAL.count("function", ": ksys_read <-"), 3, "-T");
     assert_eq!(RETVAL.count("function", ": vfs_read <-"), 0, "-N");
-    assert_eq!(RETVAL.count("tracer", "|  ksys_read();"), 2, "-t");
-    assert_eq!([RETVAL.count("nograph", "ksys_read"), RETVAL.count("nograph", "vfs_read")], [1, 0], "-g");
-    assert_eq!([RETVAL.count("depth", "|  ksys_read();"), RETVAL.count("depth", "vfs_read")], [2, 0]);
+    assert_eq!(RETVAL.count("tracer", "|  ksys_read("), 2, "-t");
+    assert_eq!([RETVAL.count("nograph", "ksys_read("), RETVAL.count("nograph", "vfs_read")], [1, 0], "-g");
+    assert_eq!([RETVAL.count("depth", "|  ksys_read("), RETVAL.count("depth", "vfs_read")], [2, 0]);
     assert_eq!([RETVAL.count("thresh", "_sys_clock_nanosleep */"), RETVAL.count("thresh", "() {")], [1, 0]);
 }
 

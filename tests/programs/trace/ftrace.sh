@@ -29,7 +29,7 @@ await() { for _ in {1..600}; do grep -q "$1" "$2" 2>/dev/null && return; sleep 0
 
 # Starts a graph of the looping reader, and waits until it shows a call.
 start_tracing() {
-  ./rperf ftrace -G ksys_read --graph-opts depth=2,tail -p "$looper" >"$1.out" 2>"$1.err" &
+  ./rperf ftrace -T vfs_read -T ksys_read -G ksys_read --graph-opts depth=2,tail -p "$looper" >"$1.out" 2>"$1.err" &
   tracer=$!
   await ksys_read "$1.out"
 }
@@ -67,16 +67,16 @@ old)
   : >$tracefs/trace
   ftrace stacks -T ksys_read --func-opts call-graph,irq-info ./reader 1
   step size-before cat $tracefs/buffer_size_kb
-  ftrace sized -m 64K -G ksys_read ./reader 1
+  ftrace sized -m 64K -T vfs_read -T ksys_read -G ksys_read ./reader 1
   step size-after cat $tracefs/buffer_size_kb
   ;;
 retval)
-  ftrace retval -G do_sys_openat2 --graph-opts retval ./reader open
-  ftrace retval-hex -G do_sys_openat2 --graph-opts retval-hex ./reader open
+  ftrace retval -T do_sys_openat2 -T do_filp_open -G do_sys_openat2 --graph-opts retval ./reader open
+  ftrace retval-hex -T do_sys_openat2 -T do_filp_open -G do_sys_openat2 --graph-opts retval-hex ./reader open
   ftrace errors --graph-opts errors ./reader 1 open
   SYSFS_PATH=$results/sys ftrace errors-btf -G do_sys_openat2 --graph-opts errors ./reader 1 open
   echo 1 >$tracefs/options/funcgraph-retval
-  ftrace enabled -G do_sys_openat2 ./reader open
+  ftrace enabled -T do_sys_openat2 -T do_filp_open -G do_sys_openat2 ./reader open
   step still-enabled cat $tracefs/options/funcgraph-retval
   echo 0 >$tracefs/options/funcgraph-retval
 
@@ -88,8 +88,8 @@ retval)
   ftrace nograph -G ksys_read -g vfs_read ./reader 1
   ftrace depth -G ksys_read --graph-opts depth=1 ./reader 2
   ftrace thresh -G '*_sys_clock_nanosleep' -G ksys_read --graph-opts thresh=40000 ./reader 2 nap
-  ftrace awake profile -G '*_sys_clock_nanosleep' --graph-opts nosleep-time,depth=1 ./reader nap nap nap nap
-  ftrace asleep profile -G '*_sys_clock_nanosleep' --graph-opts depth=1 ./reader nap nap nap nap
+  ftrace awake profile -T '*_sys_clock_nanosleep' --graph-opts nosleep-time,depth=1 ./reader nap nap nap nap
+  ftrace asleep profile -T '*_sys_clock_nanosleep' --graph-opts depth=1 ./reader nap nap nap nap
   ftrace delay -D 2000 -T ksys_read ./reader 5 late 2
   ftrace pid -T ksys_read -p $looper ./reader late
   ftrace tid -T ksys_read --tid $looper ./reader late
@@ -103,9 +103,8 @@ retval)
   step looper echo $looper
   step switched-off bash -c "echo 0 >/proc/sys/kernel/ftrace_enabled; ./rperf ftrace -T ksys_read true"
   echo 1 >/proc/sys/kernel/ftrace_enabled
-  for key in total avg max count name; do
-    ftrace profile-$key profile -s $key -m 4M -G ksys_read -g rw_verify_area -N read_zero ./reader 7
-  done
+  for key in total avg max count; do ftrace profile-$key profile -s $key -T 'vfs_*' -T 'ksys_*' ./reader 7; done
+  ftrace profile-name profile -s name -m 4M -G ksys_read -g rw_verify_area -N read_zero ./reader 7
   ftrace latency-pid latency -n --hide-empty -T ksys_read -p $looper ./reader late
 
   start_tracing interrupted
@@ -114,7 +113,7 @@ retval)
   echo $? >interrupted.status
   ;;
 new)
-  ftrace layout -G ksys_read --graph-opts verbose,args,tail,noirqs ./reader 1
+  ftrace layout -T vfs_read -T rw_verify_area -T ksys_read -G ksys_read --graph-opts verbose,args,tail,noirqs ./reader 1
   ftrace profile profile -T ksys_read ./reader 3
   ftrace latency-linear latency -T ksys_read --bucket-range 300 ./reader 3
   ftrace latency-bounded latency -T ksys_read -n --bucket-range 700 --min-latency 200 --max-latency 12000 ./reader 3
