@@ -32,5 +32,5 @@ impl Sink for Hits<'_> {
 pub(super) fn find(session: &Session, blocks: impl Iterator<Item = Result<Block>> + Send) -> Result<(Listing, Totals)> {
     let outcome = pipeline::run(session, blocks, &Plan::default(), &Hits(session), Ok)?;
     let dsos = outcome.workers.into_iter().flat_map(|(_, ids)| ids).filter_map(|id| session.library.dso(id));
-    Ok((dsos.map(|dso| (dso.long_name().to_owned(), dso.build_id())).collect(), outcome.totals))
+    Ok((dsos.map(|dso| (dso.long_name().to_owned(), dso.recorded_build_id())).collect(), outcome.totals))
 }

@@ -6,10 +6,11 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io::Write;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::framework::{Command, Options, usage_error};
 use super::shared::{Input, InputFlags, Output};
+use crate::capture::kernel_mappings;
 use crate::perfdata::BuildId;
 use crate::perfdata::features::bit;
 use crate::pipeline::Totals;
@@ -64,7 +65,15 @@ fn run(words: &[OsString]) -> Result<u8> {
     if flags.kernel {
         writeln!(out, "{}", running_kernel_build_id().context("/sys/kernel/notes holds no build id")?)?;
     } else if flags.kernel_maps {
-        anyhow::bail!("--kernel-maps is not built yet");
+        let mut lines = String::new();
+        kernel_mappings(true, |mmap| {
+            // The kernel's path ends in the name of its first symbol.
+            let name = mmap.path.split_inclusive(|byte| *byte == b']').next().unwrap_or_default();
+            let (start, end) = (mmap.start, mmap.start.saturating_add(mmap.length));
+            lines += &format!("{:40} {start:16x} {end:16x} {}\n", id_text(mmap.build_id), printable(name));
+        });
+        ensure!(!lines.is_empty(), "the kernel hides its addresses from this user; run as root");
+        out.write_all(lines.as_bytes())?;
     } else if let Some(id) = program() {
         writeln!(out, "{id}")?;
     } else {

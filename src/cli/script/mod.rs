@@ -61,7 +61,7 @@ fn run(words: &[OsString]) -> Result<u8> {
 
     let (filter, switch) = flags.filter.resolve(&session.header)?;
     let settings = Settings { filter, time_base, marks_samples: flags.per_event, ..flags.settings };
-    let dump = (flags.dump || flags.unsorted).then(|| Dump::new(&session, &reading.path));
+    let dump = (flags.dump || flags.unsorted).then(|| Dump::new(&session, &reading.path).for_script(!flags.unsorted));
     let script = Script::new(&session, settings, dump)?;
     let plan = script.plan();
     let plan = Plan { switch, file_order: plan.file_order || flags.unsorted, ..plan };

@@ -4,6 +4,8 @@ mod bpf;
 mod codec;
 mod registers;
 mod run;
+#[cfg(test)]
+mod tests;
 mod topology;
 
 use anyhow::{Context, Result};

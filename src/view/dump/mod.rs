@@ -26,6 +26,8 @@ pub struct Dump<'a> {
     /// The fields that any event has.
     fields: SampleType,
     registers: RegisterNames,
+    /// The records that perf marks as of no use to the command.
+    unhandled: &'static [RecordType],
 }
 
 impl<'a> Dump<'a> {
@@ -36,7 +38,12 @@ impl<'a> Dump<'a> {
             file: if header.is_pipe { "pipe".into() } else { printable(path.as_os_str().as_encoded_bytes()).into() },
             fields: header.events.iter().map(|event| event.attr.sample_type).collect(),
             registers: register_names(session.arch),
+            unhandled: &[RecordType::THREAD_MAP, RecordType::CPU_MAP],
         }
+    }
+
+    pub fn for_script(self, is_sorted: bool) -> Self {
+        Self { unhandled: if is_sorted { &[] } else { &[RecordType::FINISHED_ROUND] }, ..self }
     }
 
     pub fn plan(header: &Header) -> Plan {
@@ -98,11 +105,16 @@ impl<'a> Dump<'a> {
                 Ok(sample::chain(out, addresses)?)
             }
             (_, parsed) => {
+                let is_unhandled = self.unhandled.contains(&record.kind);
                 match parsed {
                     Ok(Record::Lost { .. }) => out.push_str("PERF_RECORD_LOST"),
+                    _ if record.kind == RecordType::FINISHED_ROUND && is_unhandled => {
+                        out.push_str("PERF_RECORD_FINISHED_ROUND")
+                    }
                     _ => describe(out, item)?,
                 }
-                tool_records::describe(out, header, item).map_err(|_| item.damaged())
+                tool_records::describe(out, header, item).map_err(|_| item.damaged())?;
+                Ok(out.write_str(if is_unhandled { ": unhandled!\n" } else { "" })?)
             }
         }
     }

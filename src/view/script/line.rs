@@ -8,8 +8,8 @@ pub(super) trait Line {
     /// Right-aligned. As in C, the width counts bytes.
     fn padded(&mut self, text: &str, width: usize);
     fn decimal(&mut self, value: impl itoa::Integer, width: usize);
-    /// The last `digits` decimal digits, with leading zeros. At most ten.
-    fn zero_padded(&mut self, value: u32, digits: usize);
+    /// The last decimal digits, with leading zeros.
+    fn zero_padded<const DIGITS: usize>(&mut self, value: u32);
     /// Right-aligned in 16 columns.
     fn address(&mut self, value: u64);
     /// With `0x` and no padding.
@@ -27,7 +27,7 @@ impl Line for Vec<u8> {
         let end = self.len() + count;
         // A copy of fixed size needs no call.
         self.extend_from_slice(&SPACES);
-        self.resize(end, b' ');
+        if count <= SPACES.len() { self.truncate(end) } else { self.resize(end, b' ') }
     }
 
     #[inline]
@@ -42,12 +42,12 @@ impl Line for Vec<u8> {
     }
 
     #[inline]
-    fn zero_padded(&mut self, mut value: u32, digits: usize) {
-        let mut text = [0; 10];
-        for digit in text[..digits].iter_mut().rev() {
+    fn zero_padded<const DIGITS: usize>(&mut self, mut value: u32) {
+        let mut text = [0; DIGITS];
+        for digit in text.iter_mut().rev() {
             (*digit, value) = (b'0' + (value % 10) as u8, value / 10);
         }
-        self.extend_from_slice(&text[..digits]);
+        self.extend_from_slice(&text);
     }
 
     #[inline]
@@ -96,7 +96,7 @@ mod tests {
             line.address(value);
             line.hex(value);
             line.decimal(value, 40);
-            line.zero_padded(small, 6);
+            line.zero_padded::<6>(small);
             assert_eq!(String::from_utf8(line).unwrap(), format!("{value:16x}{value:#x}{value:40}{small:06}"));
         }
     }

@@ -138,6 +138,8 @@ pub struct Script<'a> {
     dump: Option<Dump<'a>>,
     layouts: Vec<Layout>,
     register_names: [Option<&'static str>; 64],
+    /// The paths of the kernel's binaries in the header's list of build ids.
+    listed_modules: HashSet<&'a [u8]>,
     /// The filter's symbols that can be read as addresses.
     addresses: Vec<u64>,
     /// The filter without its symbols.
@@ -154,11 +156,13 @@ impl<'a> Script<'a> {
         let fields = settings.fields.resolve(&session.header, !settings.hide_chains)?;
         let layout = |(event, fields)| Layout::new(event, fields, name_width, &settings, session);
         let address = |name: &String| u64::from_str_radix(name.strip_prefix("0x").unwrap_or(name), 16).ok();
+        let listed = session.header.features.build_ids.iter().filter(|entry| entry.mode == CpuMode::Kernel);
         Ok(Self {
             session,
             dump,
             layouts: events.iter().zip(fields).map(layout).collect(),
             register_names: register_names(session.arch),
+            listed_modules: listed.map(|entry| &entry.path[..]).collect(),
             addresses: settings.filter.symbols.iter().filter_map(address).collect(),
             binaries: Filter { dsos: settings.filter.dsos.clone(), ..Filter::default() },
             spare_buffers: Mutex::default(),

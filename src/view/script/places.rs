@@ -1,6 +1,7 @@
 //! The text that follows an address: its function, binary and source line.
 //!
-//! The same few places come up in millions of frames, so each is formatted once per worker and then copied.
+//! The same few callers come up in millions of frames, so each is formatted once per worker and then copied. Sampled
+//! instructions are spread far too widely for that: their text would not stay in the CPU's caches.
 
 use std::borrow::Cow;
 use std::io::Write;
@@ -102,6 +103,20 @@ impl Places {
         !entry.ends_chain
     }
 
+    /// The same, for a place that is unlikely to come up again soon.
+    #[inline]
+    pub fn print_once(
+        &mut self,
+        out: &mut Vec<u8>,
+        script: &Script<'_>,
+        frame: &Frame<'_>,
+        role: Role,
+        all: Fields,
+    ) -> bool {
+        !Place { script, frame, role, fields: role.fields(all) }
+            .print(out, &mut self.lines, |out| out.address(frame.address))
+    }
+
     #[cold]
     fn add(&mut self, key: (u64, u64), place: &Place<'_>) -> Entry {
         if self.text.len() + self.entries.len() * size_of::<((u64, u64), Entry)>() > MAX_TEXT {
@@ -109,7 +124,7 @@ impl Places {
             self.entries.clear();
         }
         let start = self.text.len();
-        let ends_chain = place.print(&mut self.text, &mut self.lines);
+        let ends_chain = place.print(&mut self.text, &mut self.lines, |text| text.push(ADDRESS_MARK));
         let has_inlines = self.text[start..].contains(&ADDRESS_MARK);
         let entry = Entry { start: start as u32, end: self.text.len() as u32, has_inlines, ends_chain };
         self.entries.insert(key, entry);
@@ -126,7 +141,8 @@ struct Place<'a> {
 
 impl Place<'_> {
     /// Tells whether it is one of the functions at which chains stop.
-    fn print(&self, out: &mut Vec<u8>, lines: &mut Lines) -> bool {
+    #[inline]
+    fn print(&self, out: &mut Vec<u8>, lines: &mut Lines, print_address: impl Fn(&mut Vec<u8>)) -> bool {
         let (frame, settings) = (self.frame, &self.script.settings);
         let dso = frame.mapping.map(|mapping| &*mapping.dso);
         let is_chain = self.role == Role::Chain;
@@ -141,7 +157,9 @@ impl Place<'_> {
             Some((outermost, inlined)) if expands => (inlined, Some(outermost)),
             _ => (&[][..], sources.first()),
         };
-        let stops_at = |name: Option<&str>| is_chain && name.is_some_and(|name| settings.stop_at.contains(name));
+        let stops_at = |name: Option<&str>| {
+            is_chain && !settings.stop_at.is_empty() && name.is_some_and(|name| settings.stop_at.contains(name))
+        };
 
         for source in inlined {
             self.function(out, source.function.as_deref().or(Some("??")), offset);
@@ -150,7 +168,8 @@ impl Place<'_> {
             if stops_at(source.function.as_deref()) {
                 return true;
             }
-            out.extend([b'\t', ADDRESS_MARK]);
+            out.push(b'\t');
+            print_address(out);
         }
         let name = symbol.map(|symbol| symbol.name());
         self.function(out, name, offset);
@@ -162,6 +181,7 @@ impl Place<'_> {
         stops_at(name)
     }
 
+    #[inline]
     fn function(&self, out: &mut Vec<u8>, name: Option<&str>, offset: Option<u64>) {
         if !self.fields.contains(Fields::SYM) {
             return;
@@ -176,6 +196,7 @@ impl Place<'_> {
         }
     }
 
+    #[inline]
     fn binary(&self, out: &mut Vec<u8>, dso: Option<&Dso>) {
         if !self.fields.intersects(Fields::DSO | Fields::DSOFF) {
             return;
@@ -190,16 +211,16 @@ impl Place<'_> {
         out.push(b')');
     }
 
+    #[inline]
     fn binary_name<'d>(&self, dso: &'d Dso) -> Cow<'d, str> {
         let wants_path = self.script.settings.kernel_path;
-        let listed = &self.script.session.header.features.build_ids;
         match dso.kind() {
             DsoKind::Kernel if wants_path => match dso.binary() {
                 Some(vmlinux) => printable(vmlinux.elf().path().as_os_str().as_encoded_bytes()),
                 None => dso.long_name().into(),
             },
             // As in perf, only the modules that the header lists go by their paths.
-            DsoKind::Module if !wants_path && listed.iter().all(|entry| entry.path != dso.long_name().as_bytes()) => {
+            DsoKind::Module if !wants_path && !self.script.listed_modules.contains(dso.long_name().as_bytes()) => {
                 dso.short_name().into()
             }
             _ => dso.long_name().into(),

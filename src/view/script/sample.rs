@@ -8,6 +8,7 @@ use crate::perfdata::data_source::{DataSource, size_name};
 use crate::perfdata::sample::{Branch, Registers, context};
 use crate::perfdata::{CpuMode, Sample};
 use crate::pipeline::{Frame, Item};
+use crate::symbols::DsoKind;
 use crate::view::dump::{bytes_and_text, named_registers};
 
 /// The width of the `flags` field, which only hardware traces fill.
@@ -34,7 +35,7 @@ impl<'a> Printer<'a> {
         } else if fields.contains(Fields::IP) {
             self.out.push(b' ');
             self.out.address(sample.ip);
-            self.place(&item.leaf(sample), Role::Leaf, fields);
+            self.worker.places.print_once(self.out, self.script, &item.leaf(sample), Role::Leaf, fields);
         }
         self.after_ip(layout, item, sample);
         self.out.push(b'\n');
@@ -43,19 +44,18 @@ impl<'a> Printer<'a> {
         }
     }
 
-    #[inline]
-    fn place(&mut self, frame: &Frame<'_>, role: Role, fields: Fields) -> bool {
-        self.worker.places.print(self.out, self.script, frame, role, fields)
-    }
-
     /// Appends the frames in `self.stack`, each on its own lines.
     pub(super) fn chain(&mut self, fields: Fields, sample: &Sample<'_>) {
         let (settings, out) = (&self.script.settings, &mut *self.out);
         out.push(b'\n');
-        for frame in self.stack.iter().take(settings.max_stack) {
+        for (depth, frame) in self.stack.iter().take(settings.max_stack).enumerate() {
             out.push(b'\t');
             out.address(frame.address);
-            if !self.worker.places.print(out, self.script, frame, Role::Chain, fields) {
+            let goes_on = match depth {
+                0 => self.worker.places.print_once(out, self.script, frame, Role::Chain, fields),
+                _ => self.worker.places.print(out, self.script, frame, Role::Chain, fields),
+            };
+            if !goes_on {
                 return;
             }
         }
@@ -119,7 +119,8 @@ impl<'a> Printer<'a> {
     fn accessed_address(&mut self, layout: &Layout, item: &Item<'a>, sample: &Sample<'_>) {
         self.out.address(sample.address);
         if layout.names_address {
-            self.place(&item.frame_at_any_level(sample.address, sample.who.time), Role::Data, layout.fields);
+            let frame = item.frame_at_any_level(sample.address, sample.who.time);
+            self.worker.places.print_once(self.out, self.script, &frame, Role::Data, layout.fields);
         }
     }
 
@@ -181,11 +182,11 @@ impl<'a> Printer<'a> {
         for address in [branch.from.get(), branch.to.get()] {
             let frame = (!is_raw || has_binary).then(|| item.frame_at_any_level(address, time));
             if !is_named {
-                let offset = frame.filter(|_| !is_raw).and_then(|it| Some(it.mapping?.dso.shown_offset(it.offset)));
-                self.out.hex(offset.unwrap_or(address));
+                self.out.hex(frame.filter(|_| !is_raw).map_or(address, |frame| offset_in_binary(&frame)));
             }
             if let Some(frame) = frame.filter(|_| is_named || has_binary) {
-                self.place(&frame, if is_named { Role::NamedBranch } else { Role::Branch }, fields);
+                let role = if is_named { Role::NamedBranch } else { Role::Branch };
+                self.worker.places.print(self.out, self.script, &frame, role, fields);
             }
             self.out.push(b'/');
         }
@@ -200,13 +201,27 @@ impl<'a> Printer<'a> {
             out.push(b'N');
         }
         let letter = |is_set, letter| if is_set { letter } else { b'-' };
-        out.extend([b'/', letter(branch.is_in_transaction(), b'X'), b'/', letter(branch.is_abort(), b'A'), b'/']);
+        out.extend_from_slice(&[
+            b'/',
+            letter(branch.is_in_transaction(), b'X'),
+            b'/',
+            letter(branch.is_abort(), b'A'),
+            b'/',
+        ]);
         out.decimal(branch.cycles(), 0);
         out.push(b'/');
         out.text(branch.kind().unwrap_or_default());
         out.push(b'/');
         out.text(branch.speculation().unwrap_or("-"));
         out.push(b' ');
+    }
+}
+
+fn offset_in_binary(frame: &Frame<'_>) -> u64 {
+    match frame.mapping {
+        Some(kernel) if kernel.dso.kind() == DsoKind::Kernel => frame.address.wrapping_sub(kernel.start),
+        Some(mapping) => mapping.dso.shown_offset(frame.offset),
+        None => frame.address,
     }
 }
 
