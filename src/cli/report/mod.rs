@@ -5,7 +5,7 @@ mod interactive;
 mod summaries;
 
 use std::ffi::OsString;
-use std::io::{self, IsTerminal, Write};
+use std::io::Write;
 
 use anyhow::{Result, ensure};
 
@@ -16,8 +16,8 @@ use crate::notice;
 use crate::perfdata::{AttrFlags, Header, RecordType};
 use crate::pipeline::Session;
 use crate::profile::{Attribute, Spec};
-use crate::view::header;
 use crate::view::report::{self, Settings};
+use crate::view::{browser, header};
 
 pub static COMMAND: Command = Command {
     name: "report",
@@ -47,8 +47,7 @@ fn run(words: &[OsString]) -> Result<u8> {
     }
     let input = flags.profile.open_first()?;
     let has_text = flags.header || flags.header_only || flags.thread_counts || flags.summary.is_some();
-    let is_capable = || io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-    if flags.interactive != Some(false) && !has_text && is_capable() {
+    if flags.interactive != Some(false) && !has_text && browser::is_possible() {
         let (spec, settings) = resolve(&flags, &input.session, false)?;
         return interactive::run(&flags.browser, &flags.profile, input, spec, settings);
     }
