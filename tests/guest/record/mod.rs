@@ -24,6 +24,8 @@ in_cgroup() {
     rmdir "$2/inside"
 }
 cp work inside
+# New cgroups get the implicit perf_event controller only once some controller has been enabled.
+echo +pids > /sys/fs/cgroup/cgroup.subtree_control
 in_cgroup v2 /sys/fs/cgroup
 mkdir /tmp/v1
 until mount -t cgroup -o perf_event v1 /tmp/v1 2>/dev/null; do sleep 0.2; done
