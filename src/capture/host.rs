@@ -1,5 +1,6 @@
 //! The header features that describe this machine.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
 
@@ -9,9 +10,10 @@ use nix::time::{ClockId, clock_getres, clock_gettime};
 
 use crate::event::{pmu, vendor};
 use crate::perfdata::features::{
-    Cache, Capability, ClockData, CpuCounts, CpuPlace, CpuTopology, Features, HybridPmu, MemoryNode, MemoryTopology,
-    NumaNode, PmuCapabilities, PmuMapping,
+    BpfProgram, Btf, Cache, Capability, ClockData, CpuCounts, CpuPlace, CpuTopology, Features, HybridPmu, MemoryNode,
+    MemoryTopology, NumaNode, PmuCapabilities, PmuMapping,
 };
+use crate::sys::perf_event::bpf;
 use crate::sys::{procfs, sysfs};
 use crate::text::{format_cpu_list, parse_cpu_list};
 
@@ -34,6 +36,7 @@ pub fn host_features(clock: Option<i32>) -> Features {
     add_topology(&mut features);
     add_memory(&mut features);
     add_pmus(&mut features);
+    add_bpf_programs(&mut features);
     clock.inspect(|&clock| add_clock(&mut features, clock));
     features
 }
@@ -135,6 +138,15 @@ fn add_pmus(features: &mut Features) {
             features.pmu_capabilities.push(PmuCapabilities { capabilities, pmu: name });
         }
     }
+}
+
+pub(super) fn add_bpf_programs(features: &mut Features) {
+    /// Addresses, sizes, types and tags.
+    const ARRAYS: u64 = 1 << 3 | 1 << 4 | 1 << 5 | 1 << 8;
+    features.bpf_programs =
+        bpf::programs().map(|it| BpfProgram { arrays: ARRAYS, info: it.info, data: it.data }).collect();
+    let ids: BTreeSet<u32> = features.bpf_programs.iter().map(BpfProgram::btf_id).collect();
+    features.btfs = ids.into_iter().filter_map(|id| Some(Btf { id, data: bpf::btf(id)? })).collect();
 }
 
 fn add_clock(features: &mut Features, clock: i32) {

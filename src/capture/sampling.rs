@@ -12,7 +12,6 @@ use crate::perfdata::{Arch, Attr, AttrFlags, BranchSampleType, ReadFormat, Sampl
 use crate::sys::procfs;
 use crate::unwind::register_mask;
 
-pub(super) const OFF_CPU: &str = "offcpu-time";
 const DEFAULT_FREQUENCY: u64 = 4000;
 /// A leaf function on arm64 keeps its caller there, and not on the stack.
 const ARM64_LINK_REGISTER: u64 = 1 << 30;
@@ -230,7 +229,13 @@ impl Sampling {
 fn off_cpu_event() -> Event {
     let terms = Terms { period: Some(1), call_graph: Some("auto".to_owned()), ..Terms::default() };
     let modifiers = Modifiers { privilege: true, ..Modifiers::default() };
-    Event { name: OFF_CPU.to_owned(), attr: stacks::off_cpu_event(), terms, modifiers, ..Event::default() }
+    Event {
+        name: "context-switches (for --off-cpu)".to_owned(),
+        attr: stacks::off_cpu_event(),
+        terms,
+        modifiers,
+        ..Event::default()
+    }
 }
 
 fn request_call_graph(attr: &mut Attr, call_graph: CallGraph) -> Result<()> {

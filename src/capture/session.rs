@@ -12,7 +12,7 @@ use super::counters::{Counter, Counters, Purpose};
 use super::drain::{Consumer, Drain};
 use super::readers::Readers;
 use super::rings::{Needs, Rings};
-use super::sampling::{Configured, OFF_CPU, Sampling};
+use super::sampling::{Configured, Sampling};
 use super::sizing::{self, Demand};
 use super::stacks;
 use super::syntax::CallGraph;
@@ -35,6 +35,8 @@ pub struct Session {
     /// What the user should know about the sizes that were chosen.
     pub notices: Vec<String>,
     pub ring_size: usize,
+    /// The index of the event that `--off-cpu` added.
+    pub off_cpu_event: Option<usize>,
     places: Places,
     workload: Option<i32>,
     follows_children: bool,
@@ -73,7 +75,7 @@ impl Session {
             configured.iter().map(|it| matches!(it.call_graph, Some(CallGraph::Auto(_)))).collect();
         let with_snapshot = |Configured { mut event, call_graph }| {
             if let Some(CallGraph::Auto(size)) = call_graph {
-                stacks::request_snapshot(&mut event.attr, size.unwrap_or(snapshot));
+                stacks::request_snapshot(&mut event.attr, size.map_or(snapshot, |size| size.min(snapshot)));
             }
             event
         };
@@ -89,6 +91,7 @@ impl Session {
             unwound,
             notices: size_notices(sampling, &demand, rings.size),
             ring_size: rings.size,
+            off_cpu_event: sampling.off_cpu.then_some(measuring - 1),
             readers_needed: demand.readers(places.cpus.as_ref().map_or(1, Vec::len), snapshot),
             workload: workload.filter(|_| target.is_command()),
             follows_children: sampling.inherits(target),
@@ -160,13 +163,6 @@ impl Session {
         synthesis.records(&self.events[0].attr, wanted, subjects)
     }
 
-    /// The index of the event that `--off-cpu` added.
-    pub fn off_cpu_event(&self) -> Option<usize> {
-        self.events
-            .iter()
-            .rposition(|event| event.name == OFF_CPU && event.attr.flags.contains(AttrFlags::CONTEXT_SWITCH))
-    }
-
     /// The threads that existed before the events did.
     pub fn existing_threads(&self) -> Vec<Thread> {
         match &self.places.threads {
@@ -214,7 +210,7 @@ fn size_notices(sampling: &Sampling, demand: &Demand, ring_size: usize) -> Vec<S
     if sampling.ring_size.is_some_and(|wanted| wanted > ring_size) {
         notices.push(format!("the ring buffers were reduced to {ring_kib} KB, which is what 'ulimit -l' allows"));
     }
-    if demand.snapshot_rate != 0 && (snapshot as usize) < sizing::USUAL_SNAPSHOT {
+    if demand.is_reduced(snapshot) {
         let remedy = if sampling.ring_size == Some(ring_size) { "a larger -m" } else { "a higher 'ulimit -l'" };
         let remedy =
             if ring_size < sizing::LARGEST_RING { format!("{remedy} or a lower rate") } else { "a lower rate".into() };

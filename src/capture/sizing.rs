@@ -15,52 +15,71 @@ use crate::sys::{procfs, sysfs};
 
 /// perf's size, which every user may lock on each CPU.
 const USUAL_RING: usize = 512 << 10;
-pub const LARGEST_RING: usize = 16 << 20;
+pub const LARGEST_RING: usize = 64 << 20;
 /// Milliseconds of samples that a ring holds if it may, and at the least.
 const COMFORTABLE_HOLD: usize = 60;
 const LEAST_HOLD: usize = 28;
 /// Snapshots are as large as keeps the copying near this many bytes a second, within the bounds that follow.
 const SNAPSHOT_TRAFFIC: usize = 128 << 20;
-pub const USUAL_SNAPSHOT: usize = 32 << 10;
+const USUAL_SNAPSHOT: usize = 32 << 10;
 const LARGEST_SNAPSHOT: usize = 60 << 10;
 const SMALLEST_SNAPSHOT: usize = 1 << 10;
 /// A sample without its snapshot: the fixed fields, registers and a call chain.
 const SAMPLE_SIZE: usize = 400;
 /// Guesses at the samples a second of an event that has no set rate, with and without the cost of a snapshot.
-const BURST_RATE: usize = 100_000;
+const BURST_RATE: usize = 40_000;
 const SNAPSHOT_BURST_RATE: usize = 8000;
+/// Where memory allows, rings are ready for this many times the guess.
+const BURST_MARGIN: usize = 4;
+/// A CPU does one thing at a time, so a hundred tracepoints fire little more often than a few.
+const BURSTS_AT_ONCE: usize = 2;
 /// What one reader is given: bytes a second, and rings.
 const READER_TRAFFIC: usize = 600 << 20;
 const READER_RINGS: usize = 32;
+/// The kernel's default limit, past which it throttles.
+const HIGHEST_RATE: u64 = 100_000;
 const CAP_IPC_LOCK: u32 = 14;
 
 /// What the events can put into one ring.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Demand {
-    /// Bytes a second, apart from snapshots whose size is still open.
-    pub fixed_traffic: usize,
+    /// Bytes a second, apart from the snapshots that are unwound while recording.
+    fixed_traffic: usize,
     /// Samples a second that have such snapshots.
-    pub snapshot_rate: usize,
+    snapshot_rate: usize,
+    /// Their size when memory is no object.
+    full_snapshot: usize,
+    /// Below this size the user should be told.
+    expected_snapshot: usize,
+    /// Whether the traffic is partly a guess.
+    is_bursty: bool,
 }
 
 impl Demand {
     pub fn of(events: &[Configured]) -> Self {
-        let mut demand = Self::default();
+        let (mut demand, mut bursts, mut asked) = (Self::default(), 0, Vec::new());
         for Configured { event, call_graph } in events {
-            let snapshot = match *call_graph {
-                Some(CallGraph::Auto(size)) => size,
-                _ => Some(event.attr.sample_stack_user),
-            };
-            let rate = rate(&event.attr, if snapshot == Some(0) { BURST_RATE } else { SNAPSHOT_BURST_RATE });
-            demand.fixed_traffic += rate * (SAMPLE_SIZE + snapshot.unwrap_or(0) as usize);
-            demand.snapshot_rate += if snapshot.is_none() { rate } else { 0 };
+            let stored = event.attr.sample_stack_user as usize;
+            let is_unwound = matches!(call_graph, Some(CallGraph::Auto(_)));
+            let rate = rate(&event.attr).unwrap_or_else(|| {
+                bursts += 1;
+                let guess = if is_unwound || stored != 0 { SNAPSHOT_BURST_RATE } else { BURST_RATE };
+                if bursts <= BURSTS_AT_ONCE { guess } else { 0 }
+            });
+            demand.fixed_traffic += rate * (SAMPLE_SIZE + stored);
+            if let Some(CallGraph::Auto(size)) = *call_graph {
+                demand.snapshot_rate += rate;
+                asked.push(size.map(|size| size as usize));
+            }
         }
-        demand
-    }
-
-    /// The snapshot size when memory is no object.
-    pub fn full_snapshot(&self) -> u32 {
-        (SNAPSHOT_TRAFFIC / self.snapshot_rate.max(1)).clamp(USUAL_SNAPSHOT, LARGEST_SNAPSHOT) as u32 & !1023
+        let usual = (SNAPSHOT_TRAFFIC / demand.snapshot_rate.max(1)).clamp(USUAL_SNAPSHOT, LARGEST_SNAPSHOT) & !1023;
+        let largest = |default| asked.iter().map(|size| size.unwrap_or(default)).max().unwrap_or(0);
+        Self {
+            full_snapshot: largest(usual),
+            expected_snapshot: largest(USUAL_SNAPSHOT),
+            is_bursty: bursts > 0,
+            ..demand
+        }
     }
 
     fn traffic(&self, snapshot: u32) -> usize {
@@ -69,7 +88,8 @@ impl Demand {
 
     /// The size of each of `rings` rings, of which all must fit in `lockable` bytes.
     pub fn ring_size(&self, rings: usize, lockable: usize) -> usize {
-        let wanted = (self.traffic(self.full_snapshot()) / 1000 * COMFORTABLE_HOLD).next_power_of_two();
+        let hold = COMFORTABLE_HOLD * if self.is_bursty { BURST_MARGIN } else { 1 };
+        let wanted = (self.traffic(self.full_snapshot as u32) / 1000 * hold).next_power_of_two();
         let room = (lockable / rings.max(1)).saturating_sub(page_size()).max(page_size());
         wanted.clamp(USUAL_RING, LARGEST_RING).min(1 << room.ilog2())
     }
@@ -78,7 +98,11 @@ impl Demand {
     pub fn snapshot_size(&self, ring_size: usize) -> u32 {
         let spare_traffic = (ring_size * 1000 / LEAST_HOLD).saturating_sub(self.fixed_traffic);
         let fitting = (spare_traffic / self.snapshot_rate.max(1)).min(ring_size / 8).max(SMALLEST_SNAPSHOT);
-        fitting.min(self.full_snapshot() as usize) as u32 & !1023
+        (fitting & !1023).min(self.full_snapshot) as u32
+    }
+
+    pub(super) fn is_reduced(&self, snapshot: u32) -> bool {
+        (snapshot as usize) < self.expected_snapshot
     }
 
     pub fn readers(&self, cpus: usize, snapshot: u32) -> usize {
@@ -86,8 +110,8 @@ impl Demand {
     }
 }
 
-/// Samples a second on a busy CPU.
-fn rate(attr: &Attr, unknown: usize) -> usize {
+/// Samples a second on a busy CPU, unless that depends on the workload.
+fn rate(attr: &Attr) -> Option<usize> {
     const NANOSECONDS: u64 = 1_000_000_000;
     let is_clock = attr.kind == kind::SOFTWARE && attr.config <= software::TASK_CLOCK;
     let rate = match attr.sample_period {
@@ -96,9 +120,9 @@ fn rate(attr: &Attr, unknown: usize) -> usize {
         period if is_clock => NANOSECONDS / period,
         // Cycles and instructions, at a few of them each nanosecond.
         period if attr.kind == kind::HARDWARE && attr.config as u32 <= 1 => 4 * NANOSECONDS / period,
-        period => (4 * NANOSECONDS / period).min(unknown as u64),
+        _ => return None,
     };
-    rate.min(BURST_RATE as u64) as usize
+    Some(rate.min(HIGHEST_RATE) as usize)
 }
 
 /// A share of the machine's memory, in bytes, that is fair to take for rings.
@@ -124,7 +148,12 @@ mod tests {
 
     /// The KiB in a ring and in a snapshot, and the number of readers, for `-g` at 4 kHz.
     fn choice(cpus: usize, lockable: usize) -> (usize, u32, usize) {
-        let demand = Demand { fixed_traffic: 4000 * SAMPLE_SIZE, snapshot_rate: 4000 };
+        let demand = Demand {
+            fixed_traffic: 4000 * SAMPLE_SIZE,
+            snapshot_rate: 4000,
+            full_snapshot: USUAL_SNAPSHOT,
+            ..Demand::default()
+        };
         let ring = demand.ring_size(cpus, lockable);
         let snapshot = demand.snapshot_size(ring);
         (ring >> 10, snapshot >> 10, demand.readers(cpus, snapshot))

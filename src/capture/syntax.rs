@@ -14,7 +14,7 @@ const MAX_SNAPSHOT: u32 = u16::MAX as u32 & !7;
 /// How the user part of each sample's call stack is found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CallGraph {
-    /// Unwound while recording, from a stack snapshot of this size, or of one that suits the rings.
+    /// Unwound while recording, from a stack snapshot that suits the rings, and is no larger than the size if given.
     Auto(Option<u32>),
     /// A `depth` of zero is the kernel's limit.
     FramePointers {

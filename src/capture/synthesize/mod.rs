@@ -1,17 +1,19 @@
 //! Records for what was there before the events were: the kernel reports only changes.
 
-mod bpf;
 mod kernel;
 mod tasks;
 
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use hashbrown::HashMap;
 use rayon::prelude::*;
 use zerocopy::IntoBytes;
 
 pub use self::kernel::kernel_mappings;
 pub use self::tasks::Subjects;
+use super::host::add_bpf_programs;
+use crate::perfdata::features::Features;
 use crate::perfdata::record::{Mmap, misc, write_record};
 use crate::perfdata::{Attr, AttrFlags, CpuMode, RecordType, SampleId};
 
@@ -44,7 +46,7 @@ impl Synthesis {
         let mut records = new_records();
         kernel_mappings(false, |mmap| records.add_mapping(mmap, CpuMode::Kernel, 0));
         if side_band.contains(AttrFlags::KSYMBOL) {
-            bpf::describe(&mut records);
+            describe_bpf_programs(&mut records);
         }
         if self.cgroups && side_band.contains(AttrFlags::CGROUP) {
             tasks::describe_cgroups(&mut records);
@@ -69,6 +71,19 @@ impl Synthesis {
             records.bytes.extend(parts.concat());
         }
         Ok(records.bytes)
+    }
+}
+
+fn describe_bpf_programs(records: &mut Records<'_>) {
+    const KSYMBOL_BPF: u16 = 1;
+    let mut loaded = Features::default();
+    add_bpf_programs(&mut loaded);
+    let type_names: HashMap<_, _> = loaded.btfs.iter().map(|btf| (btf.id, btf.type_names())).collect();
+    for program in &loaded.bpf_programs {
+        for function in program.functions(type_names.get(&program.btf_id()).map_or(&[], Vec::as_slice)) {
+            let fields = [function.address.as_bytes(), function.size.as_bytes(), [KSYMBOL_BPF, 0].as_bytes()];
+            records.add(RecordType::KSYMBOL, 0, &fields, Some(function.name.as_bytes()));
+        }
     }
 }
 

@@ -142,7 +142,9 @@ pub fn follow_trusted_links(name: &Path) -> Result<PathBuf> {
 
 /// A FIFO, or a device such as `/dev/null`.
 pub fn open_special(name: &Path, seen: &Metadata) -> Result<File> {
-    ensure!(is_trusted(seen), "it is not a regular file, and belongs to another user");
+    // A pipe that is reached through /dev/fd has no place where it could have been planted.
+    let is_inherited = fs::canonicalize(name).is_err();
+    ensure!(is_inherited || is_trusted(seen), "it is not a regular file, and belongs to another user");
     ensure!(!seen.file_type().is_block_device(), "it is a disk");
     let file = File::options().write(true).custom_flags(libc::O_NOCTTY).open(name)?;
     let opened = file.metadata()?;
@@ -166,8 +168,18 @@ fn claim(path: &Path) -> Result<Option<File>> {
     Ok((is_borrowed && file.set_permissions(Permissions::from_mode(PRIVATE)).is_ok()).then_some(file))
 }
 
+/// Folders such as `/tmp` let only a file's owner move it. Finding that out at the rename would be too late.
+fn may_replace(path: &Path, folder: &Path) -> bool {
+    let (Ok(file), Ok(folder)) = (fs::symlink_metadata(path), fs::metadata(folder)) else { return true };
+    folder.mode() & libc::S_ISVTX == 0 || [0, file.uid(), folder.uid()].contains(&geteuid().as_raw())
+}
+
 fn create_beside(path: &Path) -> Result<(File, TempPath)> {
     let folder = path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
+    ensure!(
+        [path, &with_suffix(path, "old")].iter().all(|path| may_replace(path, folder)),
+        "it, or its .old copy, belongs to another user"
+    );
     let create = |path: &Path| File::options().write(true).create_new(true).mode(PRIVATE).open(path);
     let (file, temporary) = tempfile::Builder::new().prefix(".rperf-").make_in(folder, create)?.into_parts();
     // Not every file system has locks or owners, and the recording is good without them.

@@ -242,7 +242,7 @@ fn others(options: Options<Flags>) -> Options<Flags> {
         .ignored("--aio [=n]", "Writing never holds up the reading of ring buffers")
         .ignored("--mmap-flush <bytes>", "Records are written in batches already")
         .ignored("--off-cpu-thresh <ms>", "Every wait is a sample of its own")
-        .refused("--kcore", "a copy of the kernel's code serves to decode hardware trace")
+        .refused("--kcore", "rperf keeps the kernel's function names in the recording, but not its code")
         .refused("-S --snapshot [=options]", "hardware trace is not recorded")
         .refused("--aux-sample [=options]", "hardware trace is not recorded")
         .refused("--setup-filter <pin|unpin>", "BPF filters are not built in")

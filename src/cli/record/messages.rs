@@ -92,6 +92,7 @@ pub fn finished(
     let (size, samples) = (megabytes(written.size), written.tally.samples);
     notice!("[ perf record: Captured and wrote {size:.3} MB {name} ({samples} samples){compression} ]");
     written.stack_summary.iter().for_each(|summary| notice!("{summary}"));
+    written.notices.iter().for_each(|text| notice!("rperf: {text}"));
     if let shortened @ 1.. = drain.shortened() {
         notice!(
             "rperf: {shortened} stack snapshots were cut short while the output was behind; a lower -F avoids that"

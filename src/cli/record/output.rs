@@ -85,6 +85,8 @@ pub struct Written {
     pub compressed_sizes: Option<(u64, u64)>,
     pub tally: Tally,
     pub stack_summary: Option<String>,
+    /// Why some functions have no names.
+    pub notices: Vec<String>,
 }
 
 pub struct Output {
@@ -109,7 +111,7 @@ impl Output {
             header: Header { events: session.events.clone(), features: features.clone(), is_pipe, ..Header::default() },
             unwound: session.unwound.clone(),
             kept_registers: flags.sampling.user_registers,
-            off_cpu: session.off_cpu_event(),
+            off_cpu: session.off_cpu_event,
             notes_hits: flags.build_ids != BuildIds::None && !is_pipe,
             settings: Settings { live: true, vmlinux: flags.vmlinux.clone(), ..Settings::default() },
         };
@@ -150,7 +152,13 @@ impl Output {
         writer.header.features.sample_times = tally.times.clone().filter(|_| !flags.omit_sample_times);
         writer.finish(&trailer).with_context(|| write_failure(&self.destination))?;
         let (size, compressed_sizes) = (writer.data_size(), writer.compressed_sizes());
-        Ok(Written { size, compressed_sizes, tally: tally.clone(), stack_summary: outcome.summary })
+        Ok(Written {
+            size,
+            compressed_sizes,
+            tally: tally.clone(),
+            stack_summary: outcome.summary,
+            notices: outcome.library.notices(),
+        })
     }
 }
 

@@ -9,32 +9,19 @@ const PROG_GET_FD_BY_ID: i32 = 13;
 const OBJ_GET_INFO_BY_FD: i32 = 15;
 const BTF_GET_FD_BY_ID: i32 = 19;
 
-/// One function of a program, as the kernel compiled it.
-#[derive(Clone, Copy, Debug)]
-pub struct Function {
-    pub address: u64,
-    pub length: u32,
-    pub tag: [u8; 8],
-    /// Its entry in the program's BTF, or zero.
-    pub type_id: u32,
-}
-
+/// The kernel's description of a program, with offsets into `data` in place of its pointers.
 #[derive(Debug)]
 pub struct Program {
-    /// Cut to 15 bytes, and padded with NULs.
-    pub name: [u8; 16],
-    pub functions: Vec<Function>,
-    /// Empty if it has no type information.
-    pub btf: Vec<u8>,
+    pub info: Vec<u8>,
+    /// For each of its functions: the address, size, type and tag.
+    pub data: Vec<u8>,
 }
 
 /// `struct bpf_prog_info`, up to the last field that is used here.
 #[derive(FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 struct ProgramInfo {
-    before_name: [u64; 8],
-    name: [u8; 16],
-    device: [u64; 3],
+    unused: [u64; 13],
     address_count: u32,
     length_count: u32,
     addresses: u64,
@@ -83,30 +70,31 @@ fn program(id: u32) -> Option<Program> {
     let mut sizes = ProgramInfo::new_zeroed();
     // SAFETY: every count is zero.
     unsafe { fill(&program, sizes.as_mut_bytes()) }?;
-    let (count, room) = (sizes.address_count, sizes.address_count as usize);
-    let (mut addresses, mut lengths) = (vec![0_u64; room], vec![0_u32; room]);
-    let (mut tags, mut infos) = (vec![[0_u8; 8]; room], vec![[0_u32; 2]; room]);
+    let count = Some(sizes.address_count).filter(|&count| count != 0)?;
+    let mut data = vec![0_u8; count as usize * 28];
+    let [addresses, tags, function_infos, lengths] = [0, 8, 16, 24].map(|start| start * u64::from(count));
+    let base = data.as_mut_ptr() as u64;
     let mut info = ProgramInfo {
-        addresses: addresses.as_mut_ptr() as u64,
-        lengths: lengths.as_mut_ptr() as u64,
-        tags: tags.as_mut_ptr() as u64,
-        function_infos: infos.as_mut_ptr() as u64,
-        function_info_size: size_of::<[u32; 2]>() as u32,
+        addresses: base + addresses,
+        tags: base + tags,
+        function_infos: base + function_infos,
+        lengths: base + lengths,
+        function_info_size: 8,
         address_count: count,
-        length_count: count,
         tag_count: count,
         function_info_count: count,
+        length_count: count,
         ..ProgramInfo::new_zeroed()
     };
-    // SAFETY: each of the four arrays has `count` elements of the kernel's type.
+    // SAFETY: `data` has room for `count` elements of each array: three of 8 bytes and one of 4.
     unsafe { fill(&program, info.as_mut_bytes()) }?;
-    let function =
-        |at: usize| Function { address: addresses[at], length: lengths[at], tag: tags[at], type_id: infos[at][1] };
-    let functions = (0..room).map(function).filter(|function| function.address != 0).collect();
-    Some(Program { name: info.name, functions, btf: btf(info.btf_id).unwrap_or_default() })
+    // The kernel clears the pointer for a user who may not see addresses.
+    let shown = ProgramInfo { addresses, tags, function_infos, lengths, ..info };
+    (info.addresses != 0).then(|| Program { info: shown.as_bytes().to_vec(), data })
 }
 
-fn btf(id: u32) -> Option<Vec<u8>> {
+/// The type information with this id.
+pub fn btf(id: u32) -> Option<Vec<u8>> {
     let btf = open(BTF_GET_FD_BY_ID, id)?;
     // `struct bpf_btf_info` starts with an address and a 32-bit size.
     let mut info = [0_u64; 2];

@@ -86,6 +86,8 @@ fn fields_of_samples() {
     let registers = spin(&format!("--intr-regs --user-regs={name}"));
     assert_all(&registers, |it| it.user_registers.values.len() == 1 && it.user_registers.get(number) == Some(it.ip));
     assert_all(&registers, |it| it.interrupt_registers.get(number) == Some(it.ip));
+    let unwound = spin(&format!("-g --user-regs={name}"));
+    assert_all(&unwound, |it| it.user_registers.get(number) == Some(it.ip) && it.user_stack.is_empty());
     scratch.rperf("record -I?").fails_with("available registers");
 
     let now = || std::time::UNIX_EPOCH.elapsed().unwrap().as_nanos() as u64;
@@ -200,6 +202,8 @@ fn messages_follow_quiet_and_verbose() {
     assert!(said("").contains("[ perf record: Captured and wrote "));
     assert_eq!(said("--quiet"), "");
     assert!(said("--verbose -m 100K").contains("mmap size 131072B"));
+    assert!(said("-v --call-graph auto,64000").contains("snapshots of 64000 bytes"));
+    assert!(said("--call-graph auto,64000 -m 1M").contains("snapshots were reduced to 8 KB"));
 }
 
 #[test]

@@ -104,6 +104,8 @@ fn loaded_bpf_programs_are_named_as_kallsyms_names_them() {
     let symbols: Vec<String> = recorded.records(RecordType::KSYMBOL).into_iter().map(describe).collect();
     let ours = symbols.iter().filter(|line| line.ends_with("_rperf_probe\t") && kallsyms.contains(line.as_str()));
     assert_eq!(ours.count(), 1, "{symbols:?}");
+    assert!(scratch.old_perf("report --header-only -i out.data").ok().contains("_rperf_probe addr 0x"));
+    scratch.perf("report --header-only -i out.data").ok();
 }
 
 #[test]

@@ -64,6 +64,16 @@ fn a_failed_start_touches_nothing_and_a_good_one_keeps_the_last_file() {
 }
 
 #[test]
+fn another_users_file_in_a_sticky_folder_is_refused_before_the_command_runs() {
+    let scratch = Scratch::new();
+    scratch.write("out.data", "theirs");
+    scratch.shell("chmod +t .").ok();
+    let mut command = scratch.plain_user(scratch.install_rperf(), "record -o out.data touch ran");
+    run(&mut command).fails_with("belongs to another user");
+    assert!(!scratch.path("ran").exists());
+}
+
+#[test]
 fn a_second_recorder_is_refused() {
     let scratch = workshop();
     let mut first = Background::recorder(&scratch, "./work idle 0");
