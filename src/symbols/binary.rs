@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use super::as_path;
-use super::dwarf::DebugFiles;
+use super::dwarf::DebugInfo;
 use super::elf::Elf;
 use super::settings::{DEBUG_FOLDER, Settings};
 use crate::perfdata::bytes::Cursor;
@@ -25,13 +25,13 @@ pub struct Binary {
     placement: Placement,
     pub(super) settings: Arc<Settings>,
     debug_file: OnceLock<Option<Arc<Elf>>>,
-    debug_files: OnceLock<Option<Arc<DebugFiles>>>,
+    debug_info: OnceLock<Option<DebugInfo>>,
 }
 
 impl Binary {
     pub(super) fn new(elf: Arc<Elf>, recorded_path: &Path, placement: Placement, settings: &Arc<Settings>) -> Self {
         let (recorded_path, settings) = (recorded_path.to_owned(), settings.clone());
-        Self { elf, recorded_path, placement, settings, debug_file: OnceLock::new(), debug_files: OnceLock::new() }
+        Self { elf, recorded_path, placement, settings, debug_file: OnceLock::new(), debug_info: OnceLock::new() }
     }
 
     pub fn elf(&self) -> &Elf {
@@ -66,8 +66,8 @@ impl Binary {
         self.debug_file.get_or_init(|| self.find_debug_file().map(Arc::new)).as_ref()
     }
 
-    pub(super) fn debug_files(&self) -> Option<&Arc<DebugFiles>> {
-        self.debug_files.get_or_init(|| DebugFiles::find(self).map(Arc::new)).as_ref()
+    pub(super) fn debug_info(&self) -> Option<&DebugInfo> {
+        self.debug_info.get_or_init(|| DebugInfo::load(self)).as_ref()
     }
 
     fn find_debug_file(&self) -> Option<Elf> {

@@ -1,7 +1,6 @@
 //! A small, private cache of the running kernel's symbol tables, which take the kernel long to print.
 
 use std::fs::{self, DirBuilder};
-use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
@@ -22,7 +21,7 @@ pub fn table(key: &str, make: impl FnOnce() -> Option<Table>) -> Option<Table> {
     saved.ok().and_then(|file| Table::from_bytes(&Contents::new(file))).or_else(|| {
         let table = make()?;
         // The cache only saves time, so a full or read-only disk is no error.
-        let _ = save(&folder, &path, &table.to_bytes());
+        let _ = save(&folder, &path, &table);
         Some(table)
     })
 }
@@ -39,13 +38,11 @@ fn folder() -> Option<PathBuf> {
     (made.is_dir() && made.uid() == user && made.mode() & 0o077 == 0).then_some(folder)
 }
 
-fn save(folder: &Path, path: &Path, bytes: &[u8]) -> std::io::Result<()> {
-    let Some(room) = LARGEST_CACHE.checked_sub(bytes.len() as u64) else { return Ok(()) };
-    trim(folder, room)?;
+fn save(folder: &Path, path: &Path, table: &Table) -> std::io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(bytes)?;
+    table.write(&mut file)?;
     file.persist(path)?;
-    Ok(())
+    trim(folder, LARGEST_CACHE)
 }
 
 /// Removes the oldest files until the rest fit in `room`.

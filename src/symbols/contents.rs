@@ -44,7 +44,8 @@ pub enum Compression {
     Xz,
 }
 
-/// Debug information shrinks to about a fifth, so these limits are far above real use.
+const USUAL_GROWTH: usize = 6;
+/// These limits are far above real use.
 const MOST_GROWTH: u64 = 256;
 const ALWAYS_ALLOWED: u64 = 16 << 20;
 const LARGEST_RESULT: u64 = 8 << 30;
@@ -59,7 +60,9 @@ impl Compression {
             Self::Zstd => Box::new(zstd::Decoder::with_buffer(data).ok()?),
             Self::Xz => Box::new(lzma_rust2::XzReader::new(data, false)),
         };
+        // Room that is never written costs nothing, and growing copies.
         let mut result = Vec::new();
+        result.try_reserve((data.len() * USUAL_GROWTH).min(limit as usize)).ok()?;
         reader.take(limit + 1).read_to_end(&mut result).ok()?;
         (result.len() as u64 <= limit).then(|| Contents::new(result))
     }

@@ -113,10 +113,10 @@ impl Table {
         Self { shift, ..Self::new(self.entries.clone(), self.pools.clone(), should_demangle) }
     }
 
-    /// What [`Self::from_bytes`] reads, for a table that holds its own names.
-    pub fn to_bytes(&self) -> Vec<u8> {
+    /// Writes what [`Self::from_bytes`] reads, for a table that holds its own names.
+    pub fn write(&self, out: &mut impl std::io::Write) -> std::io::Result<()> {
         let sizes = [self.entries.len(), self.pools[0].len()].map(|size| U64::new(size as u64));
-        [sizes.as_bytes(), &self.entries, &self.pools[0]].concat()
+        [sizes.as_bytes(), &self.entries, &self.pools[0]].iter().try_for_each(|part| out.write_all(part))
     }
 
     pub fn from_bytes(bytes: &Contents) -> Option<Self> {
@@ -251,7 +251,9 @@ mod tests {
 
     #[test]
     fn a_table_survives_saving_and_shifting() {
-        let bytes = Contents::new(table(&[(0x10, 8, 'g', "f")]).to_bytes());
+        let mut bytes = Vec::new();
+        table(&[(0x10, 8, 'g', "f")]).write(&mut bytes).unwrap();
+        let bytes = Contents::new(bytes);
         let table = Table::from_bytes(&bytes).unwrap().shifted(0x1000, true);
         assert_eq!((table.find(0x1017).unwrap().start, table.start_of(b"f")), (0x1010, Some(0x1010)));
         assert!(Table::from_bytes(&bytes.part(0, bytes.len() as u64 - 1).unwrap()).is_none());

@@ -12,12 +12,13 @@ use self::flags::{Flags, Interface, options};
 use super::framework::{Command, usage_error};
 use super::shared::{Input, Loaded, Output};
 use crate::notice;
-use crate::perfdata::AttrFlags;
+use crate::perfdata::{AttrFlags, Header};
 use crate::pipeline;
 use crate::profile::{Detail, Spec};
 use crate::symbols::Lines;
 use crate::text::{did_you_mean, printable};
 use crate::view::annotate::{Annotation, Function, Heading};
+use crate::view::browser;
 use crate::view::dump::Dump;
 use crate::view::report::{self, EventGroup, percent_of};
 
@@ -52,8 +53,11 @@ fn run(words: &[OsString]) -> Result<u8> {
         return dump(input);
     }
     let spec = Spec { leaf_detail: Detail::Address, stack_detail: None, ..flags.profile.spec(&input.session.header)? };
-    let loaded = flags.profile.read(input, &spec, Input::with_progress)?;
-    let printed = chosen_functions(&flags, &loaded).and_then(|groups| print(&flags, &loaded, groups));
+    let mut loaded = flags.profile.read(input, &spec, Input::with_progress)?;
+    let printed = chosen_functions(&flags, &loaded).and_then(|groups| match flags.interface {
+        Some(Interface::Browser) | None if browser::is_possible() => browse(&flags, &mut loaded, &groups),
+        _ => print(&flags, &loaded, groups),
+    });
     // The notices may explain a failure, so they come first.
     loaded.finish().and(printed).map(|()| 0)
 }
@@ -67,16 +71,40 @@ fn dump(Input { session, blocks, reading }: Input) -> Result<u8> {
     reading.finish(outcome.totals).map(|()| 0)
 }
 
+fn table_settings(flags: &Flags, header: &Header) -> report::Settings {
+    let groups = match flags.groups {
+        Some(false) => Vec::new(),
+        forced => report::Settings::groups_of(header, forced.is_some()),
+    };
+    report::Settings { groups, skip_empty: flags.skips_empty, percent_limit: flags.percent_limit, ..Default::default() }
+}
+
+/// Opens the hottest function that has code, or else says why the hottest has none.
+fn browse(flags: &Flags, loaded: &mut Loaded, groups: &[(EventGroup, Vec<Function>)]) -> Result<()> {
+    let functions = || groups.iter().flat_map(|(_, functions)| functions);
+    let list = |function: &Function| Annotation::new(function.clone(), &flags.shown.listing, &mut Lines::default());
+    let Some(first) = functions().find(|function| list(function).is_ok()) else {
+        let failures =
+            functions().filter_map(|function| Some((function.name().into(), format!("{:#}", list(function).err()?))));
+        return explain_failures(flags, failures.collect(), false);
+    };
+    let (settings, shown) = (table_settings(flags, &loaded.session.header), flags.shown.clone());
+    browser::annotate(
+        std::mem::take(&mut loaded.profile),
+        &loaded.session,
+        settings,
+        shown.listing,
+        shown.printer,
+        first.name(),
+    )
+}
+
 /// For each event or group, the functions to show, hottest first.
 fn chosen_functions(
     flags: &Flags,
     Loaded { profile, session, .. }: &Loaded,
 ) -> Result<Vec<(EventGroup, Vec<Function>)>> {
-    let groups = match flags.groups {
-        Some(false) => Vec::new(),
-        forced => report::Settings::groups_of(&session.header, forced.is_some()),
-    };
-    let tables = report::Settings { groups, skip_empty: flags.skips_empty, ..Default::default() }.tables(profile);
+    let tables = table_settings(flags, &session.header).tables(profile);
     let mut chosen: Vec<_> = tables.into_iter().map(|group| (Function::all(profile, &group.events), group)).collect();
     let names: BTreeSet<String> =
         chosen.iter().flat_map(|(all, _)| all).map(|function| function.name().into()).collect();

@@ -52,6 +52,10 @@ pub fn decode(code: &[u8], start: u64, bits: u32, syntax: Syntax) -> Vec<Instruc
         let (mut mnemonic, mut operands) = (String::new(), String::new());
         formatter.options_mut().set_always_show_scale(decoded.memory_index() != Register::None);
         formatter.format_mnemonic(&decoded, &mut mnemonic);
+        // These have only one size in 64-bit code.
+        if ["callq", "jmpq", "pushq", "popq"].iter().any(|sized| mnemonic.ends_with(sized)) {
+            mnemonic.pop();
+        }
         if target.is_none() {
             formatter.format_all_operands(&decoded, &mut operands);
         }

@@ -47,5 +47,5 @@ fn a_swept_binary_is_let_go() {
         library.sweep(|_| false);
     }
     let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
-    assert_eq!(maps.matches(program.to_str().unwrap()).count(), 1);
+    assert!(!maps.contains(program.to_str().unwrap()));
 }

@@ -34,17 +34,28 @@ fn figures_and_instructions_equal_perfs() {
             "cpu-clock:u",
             &["", "--asm-raw -s leaf", "-n", "--show-total-period", "-P --no-source", "-M intel leaf"][..],
         ),
-        ("-fuse-ld=lld", events, &["leaf", "--percent-type global-period leaf", "--no-group leaf"]),
-        ("-no-pie", lone, &["--group", "--group --skip-empty", "--percent-type global-hits", "-l leaf"]),
+        ("-fuse-ld=lld", events, &["leaf", "--percent-type global-period --percent-limit 50"]),
+        (
+            "-no-pie",
+            lone,
+            &["--group", "--group --skip-empty", "--percent-type global-hits --percent-limit 50", "-l leaf"],
+        ),
     ] {
         let scratch = recorded(flags, events);
         for options in options {
-            let function = if options.contains("leaf") { "" } else { "hot" };
+            let function = if options.contains("leaf") || options.contains("limit") { "" } else { "hot" };
             let options = format!("--stdio {options} {function}");
             let theirs = scratch.perf(&format!("annotate -i perf.data {options}")).ok();
             assert_same_text(&options, &figures_and_code(&theirs), &figures_and_code(&annotate(&scratch, &options)));
         }
     }
+}
+
+#[test]
+fn a_group_can_be_split() {
+    let scratch = recorded("", "{cpu-clock:u,task-clock:u}");
+    let listings = |options| annotate(&scratch, options).matches("<hot>:").count();
+    assert_eq!([listings("hot"), listings("--no-group hot")], [1, 2]);
 }
 
 #[test]

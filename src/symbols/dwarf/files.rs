@@ -1,22 +1,19 @@
 //! Finding a binary's DWARF: in itself or its debug file, with dwz's shared file and split DWARF's `.dwo` and `.dwp`.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use addr2line::SplitDwarfLoad;
-use foldhash::HashMap;
-use gimli::{DwarfPackage, DwoId, EndianSlice, LittleEndian, SectionId};
+use gimli::{DwarfPackage, DwoId, LittleEndian, SectionId, Unit};
 
-use super::binary::Binary;
-use super::elf::Elf;
-use super::settings::Settings;
-use super::symbol::Slots;
-use super::{as_path, lock};
+use super::{Dwarf, Reader, UnitRef};
 use crate::perfdata::BuildId;
 use crate::perfdata::bytes::Cursor;
-
-pub type Reader<'a> = EndianSlice<'a, LittleEndian>;
-type Dwarf<'a> = gimli::Dwarf<Reader<'a>>;
+use crate::symbols::as_path;
+use crate::symbols::binary::Binary;
+use crate::symbols::elf::Elf;
+use crate::symbols::settings::Settings;
+use crate::symbols::symbol::Slots;
 
 /// Units past this many `.dwo` files of one binary have lines but no inline frames.
 const MOST_SPLIT_FILES: usize = 1 << 18;
@@ -39,13 +36,12 @@ const NEEDED: [SectionId; 11] = {
     ]
 };
 
-/// The files that hold a binary's DWARF. All workers share them, so each is opened and decompressed once.
+/// The files that hold a binary's DWARF.
 pub struct DebugFiles {
     main: Arc<Elf>,
     supplement: Option<Elf>,
     package: Option<Elf>,
-    /// Each split unit's place among `split_files`, by its id.
-    split_places: Mutex<HashMap<u64, usize>>,
+    split_count: AtomicUsize,
     split_files: Slots<Option<Elf>>,
     /// The binary's folder.
     folder: PathBuf,
@@ -64,8 +60,10 @@ fn reader_of<'a>(
             let _ = std::thread::Builder::new().spawn_scoped(scope, || section.contents());
         }
     });
+    // A package's index checks its ranges in every section.
+    let is_package = elf.section_info(".debug_cu_index").is_some();
     move |id| {
-        let section = name_of(id).filter(|_| NEEDED.contains(&id)).and_then(|name| elf.section(name));
+        let section = name_of(id).filter(|_| is_package || NEEDED.contains(&id)).and_then(|name| elf.section(name));
         Ok(Reader::new(section.map_or(&[], |section| section.data), LittleEndian))
     }
 }
@@ -89,7 +87,7 @@ impl DebugFiles {
             main: main.clone(),
             supplement: supplement(main, &binary.settings),
             package: [binary.elf(), main].iter().find_map(|elf| Elf::open(&elf.path().with_added_extension("dwp"))),
-            split_places: Mutex::default(),
+            split_count: 0.into(),
             split_files: Slots::new(MOST_SPLIT_FILES),
             folder: binary.elf().path().parent().map(Path::to_owned).unwrap_or_default(),
             settings: binary.settings.clone(),
@@ -104,36 +102,39 @@ impl DebugFiles {
         Ok(dwarf)
     }
 
-    pub fn split_unit<'a>(&'a self, wanted: &SplitDwarfLoad<Reader<'a>>) -> Option<Dwarf<'a>> {
+    /// The unit that a skeleton stands for.
+    pub fn split_unit<'a>(&'a self, skeleton: UnitRef<'_, 'a>) -> Option<(Dwarf<'a>, Unit<Reader<'a>>)> {
+        let id = skeleton.dwo_id?;
         let packaged = || {
             let package = DwarfPackage::load(reader_of(self.package.as_ref()?, SectionId::dwo_name), Reader::default());
-            package.ok()?.find_cu(wanted.dwo_id, &wanted.parent).ok()?
+            package.ok()?.find_cu(id, skeleton.dwarf).ok()?
         };
-        packaged().or_else(|| load_split(self.split_file(wanted)?, &wanted.parent))
+        let dwarf = packaged().or_else(|| load_split(self.split_file(skeleton, id)?, skeleton.dwarf))?;
+        let mut unit = unit_with_id(&dwarf, id)?;
+        unit.copy_relocated_attributes(&skeleton);
+        Some((dwarf, unit))
     }
 
-    fn split_file(&self, wanted: &SplitDwarfLoad<Reader<'_>>) -> Option<&Elf> {
-        let place = {
-            let mut places = lock(&self.split_places);
-            let next = places.len();
-            *places.entry(wanted.dwo_id.0).or_insert(next)
-        };
+    fn split_file(&self, skeleton: UnitRef<'_, '_>, id: DwoId) -> Option<&Elf> {
         let open = || {
-            let name = as_path(wanted.path?.slice());
-            let as_built = as_path(wanted.comp_dir.unwrap_or_default().slice()).join(name);
+            let name = as_path(skeleton.attr_string(skeleton.dwo_name().ok()??).ok()?.slice());
+            let as_built = as_path(skeleton.comp_dir.unwrap_or_default().slice()).join(name);
             let paths = [self.settings.local_path(&as_built), self.folder.join(name.file_name()?)];
+            // A file from a later build has another id.
             let is_right =
-                |elf: &Elf| load_split(elf, &wanted.parent).is_some_and(|dwarf| holds_unit(&dwarf, wanted.dwo_id));
+                |elf: &Elf| load_split(elf, skeleton.dwarf).is_some_and(|dwarf| unit_with_id(&dwarf, id).is_some());
             paths.iter().filter_map(|path| Elf::open(path)).find(is_right)
         };
+        let place = self.split_count.fetch_add(1, Ordering::Relaxed);
         (place < MOST_SPLIT_FILES).then(|| self.split_files.get_or_make(place, open).as_ref())?
     }
 }
 
-/// A `.dwo` file from a later build has another id.
-fn holds_unit(dwarf: &Dwarf<'_>, id: DwoId) -> bool {
-    let mut units = dwarf.units();
-    std::iter::from_fn(|| units.next().ok()?).any(|header| dwarf.unit(header).is_ok_and(|unit| unit.dwo_id == Some(id)))
+fn unit_with_id<'a>(dwarf: &Dwarf<'a>, id: DwoId) -> Option<Unit<Reader<'a>>> {
+    let mut headers = dwarf.units();
+    std::iter::from_fn(|| headers.next().ok()?)
+        .filter_map(|header| dwarf.unit(header).ok())
+        .find(|unit| unit.dwo_id == Some(id))
 }
 
 /// The file into which dwz moved what several binaries had in common.
