@@ -157,7 +157,7 @@ fn read(flags: &Flags, input: Input, time: Option<&str>) -> Result<(Loaded, repo
         input.reading.path.display()
     );
     let mut loaded = flags.profile.read_one(input.with_progress(), &spec)?;
-    loaded.profile.matches_by_name = true;
+    (loaded.profile.matches_by_name, loaded.profile.joins_unnamed) = (true, true);
     Ok((loaded, settings))
 }
 

@@ -58,7 +58,7 @@ struct Flags {
 
 fn options() -> Options<Flags> {
     Options::<Flags>::default()
-        .value("--format <format>", FORMAT_NAMES, |flags, value| {
+        .value("--format <folded|pprof|firefox|speedscope>", "The format to write", |flags, value| {
             let name = value.text()?.trim().to_lowercase();
             let unknown = || format!("'{name}' is not {FORMAT_NAMES}{}", did_you_mean(&name, FORMATS.map(|it| it.0)));
             flags.format = Some(FORMATS.iter().find(|(known, _)| *known == name).with_context(unknown)?.1);

@@ -1,6 +1,6 @@
 //! The mappings, locations and functions of a pprof profile.
 //!
-//! A binary is one mapping, wherever processes loaded it. Readers turn an address back into an offset in the file, so
+//! A binary is one mapping from its first byte on, wherever processes loaded it. Readers turn an address back into an offset in the file, so
 //! the mapping's start is arbitrary.
 
 use hashbrown::HashMap;
@@ -19,7 +19,8 @@ struct Binary<'a> {
     is_library: bool,
     path: &'a str,
     build_id: String,
-    has_own_addresses: bool,
+    is_kernel: bool,
+    is_jit: bool,
 }
 
 impl<'a> Binary<'a> {
@@ -28,7 +29,8 @@ impl<'a> Binary<'a> {
             is_library: dso.kind() != DsoKind::File || dso.short_name().contains(".so"),
             path: dso.long_name(),
             build_id: dso.build_id().map(|id| id.to_string()).unwrap_or_default(),
-            has_own_addresses: matches!(dso.kind(), DsoKind::Kernel | DsoKind::Jit),
+            is_kernel: dso.kind() == DsoKind::Kernel,
+            is_jit: dso.kind() == DsoKind::Jit,
         }
     }
 }
@@ -85,17 +87,18 @@ fn add_mapping(places: &[Place<'_>], strings: &mut Strings, out: &mut Vec<messag
     let (binary, id) = (places[0].binary.as_ref()?, out.len() as u64 + 1);
     let (first, last) = (places[0].offset, places[places.len() - 1].offset);
     let (start, limit) = (first - first % PAGE, (last - last % PAGE).saturating_add(PAGE));
-    let bias = if binary.has_own_addresses || limit > SPACING { 0 } else { id * SPACING };
+    let has_own_addresses = binary.is_jit || binary.is_kernel || limit > SPACING;
+    let (start, bias) = if has_own_addresses { (start, 0) } else { (0, id * SPACING) };
     let lines = || places.iter().flat_map(|place| &place.lines);
     let has_lines = lines().any(|line| line.line != 0);
     out.push(messages::Mapping {
         id,
         start: start + bias,
         limit: limit + bias,
-        file_offset: if binary.has_own_addresses { 0 } else { start },
         path: strings.id(binary.path),
         build_id: strings.id(&binary.build_id),
-        has_functions: lines().next().is_some(),
+        // Readers look for the binaries of the other mappings, to name their addresses.
+        has_functions: binary.is_jit || lines().next().is_some(),
         has_files: has_lines,
         has_lines,
         has_inline_frames: has_lines,

@@ -63,8 +63,6 @@ pub struct Mapping {
     pub start: u64,
     #[prost(uint64, tag = 3)]
     pub limit: u64,
-    #[prost(uint64, tag = 4)]
-    pub file_offset: u64,
     #[prost(uint64, tag = 5)]
     pub path: u64,
     #[prost(uint64, tag = 6)]
