@@ -73,7 +73,8 @@ impl Places {
     ) -> Known {
         let dso = profile.dsos.intern(&SharedDso(mapping.dso.clone()));
         let mut base = Frame::unnamed(dso, place.mode, place.offset);
-        match place.symbol() {
+        let symbol = place.symbol();
+        match symbol {
             Some(symbol) if naming.detail == Detail::Function => {
                 (base.symbol_start, base.offset) = (symbol.start, symbol.start)
             }
@@ -81,7 +82,7 @@ impl Places {
             None if naming.unnamed_by_address => return Known::Unnamed(dso),
             None => {}
         }
-        let expands = naming.inline_frames && place.symbol().is_some();
+        let expands = naming.inline_frames && symbol.is_some();
         let sources = match expands || naming.detail == Detail::Line {
             true => lines.frames(&mapping.dso, place.line_offset()),
             false => &[],

@@ -6,10 +6,11 @@ mod summaries;
 
 use std::ffi::OsString;
 use std::io::Write;
+use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use self::flags::{Flags, options};
+use self::flags::{Flags, Summary, options};
 use super::framework::{Command, usage_error};
 use super::shared::{Input, Output};
 use crate::notice;
@@ -56,9 +57,8 @@ fn run(words: &[OsString]) -> Result<u8> {
     }
     ensure!(flags.profile.input.paths.len() < 2, "this report is about one recording, so give -i once");
     let mut out = Output::paged()?;
-    if flags.header || flags.header_only {
-        header::print(&mut out, &input.session.header, &input.reading.path, flags.topology)?;
-    }
+    let has_hint = flags.summary == Some(Summary::Dump);
+    print_header(&flags, &input.session.header, &input.reading.path, has_hint, &mut out)?;
     match flags.summary.filter(|_| !flags.header_only) {
         Some(summary) => summaries::print(summary, &flags, input, out),
         None => out.finish().and_then(|()| input.reading.finish(Default::default())).map(|()| 0),
@@ -85,6 +85,16 @@ fn resolve(flags: &Flags, session: &Session, adds_latency: bool) -> Result<(Spec
     Ok((spec, settings))
 }
 
+/// The header if the user asked for it, or else, with `has_hint`, a line that says how to.
+fn print_header(flags: &Flags, header: &Header, path: &Path, has_hint: bool, out: &mut Output) -> Result<()> {
+    if flags.header || flags.header_only {
+        header::print(out, header, path, flags.topology)?;
+    } else if has_hint && !flags.table.settings.quiet {
+        writeln!(out, "# To display the perf.data header info, please use --header/--header-only options.\n#")?;
+    }
+    Ok(())
+}
+
 fn has_switches(header: &Header) -> bool {
     header.events.iter().any(|event| event.attr.flags.contains(AttrFlags::CONTEXT_SWITCH))
 }
@@ -102,11 +112,7 @@ fn print_tables(flags: &Flags, input: Input) -> Result<u8> {
     let (_, settings) = resolve(flags, &loaded.session, adds_latency && has_switches(&loaded.session.header))?;
 
     let mut out = Output::paged()?;
-    if flags.header {
-        header::print(&mut out, &loaded.session.header, &path, flags.topology)?;
-    } else if !settings.quiet {
-        writeln!(out, "# To display the perf.data header info, please use --header/--header-only options.\n#")?;
-    }
+    print_header(flags, &loaded.session.header, &path, true, &mut out)?;
     if loaded.profile.events.iter().any(|event| event.sample_records > 0) {
         report::print_preamble(&mut out, &settings, loaded.lost_samples())?;
         report::print(&mut out, &loaded.profile, &settings)?;
