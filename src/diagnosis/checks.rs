@@ -194,6 +194,6 @@ fn container(situation: &Situation) -> Outcome {
             format!("To get it, {}.", situation.way_to_get("PERFMON")),
         ))
     } else {
-        Ok(if situation.in_container { "has CAP_PERFMON" } else { "none found" }.into())
+        Ok(if situation.in_container { "has CAP_PERFMON" } else { "none that limits this process" }.into())
     }
 }

@@ -26,20 +26,23 @@ pub struct Situation {
     /// Capabilities in a user namespace mean nothing to perf events.
     pub in_user_namespace: bool,
     pub has_seccomp_filter: bool,
+    /// In a container that was not started with the right to change the kernel's settings.
     pub in_container: bool,
 }
 
 impl Situation {
     pub fn read() -> Self {
         let status = fs::read("/proc/self/status").unwrap_or_default();
+        let set = |name| procfs::field(&status, name).and_then(procfs::hex).unwrap_or(0);
+let has_container_marks = ["/.dockerenv", "/run/.containerenv"].iter().any(|mark| Path::new(mark).exists())
+                || ["container", "KUBERNETES_SERVICE_HOST"].iter().any(|name| std::env::var_os(name).is_some());
         let is_whole = |map: String| map.split_whitespace().eq(["0", "0", "4294967295"]);
         Self {
             paranoid: procfs::kernel_setting("perf_event_paranoid"),
-            capabilities: procfs::field(&status, "CapEff").and_then(procfs::hex).unwrap_or(0),
+            capabilities: set("CapEff"),
             in_user_namespace: !fs::read_to_string("/proc/self/uid_map").map_or(true, is_whole),
             has_seccomp_filter: procfs::field(&status, "Seccomp") == Some("2"),
-            in_container: ["/.dockerenv", "/run/.containerenv"].iter().any(|mark| Path::new(mark).exists())
-                || ["container", "KUBERNETES_SERVICE_HOST"].iter().any(|name| std::env::var_os(name).is_some()),
+            in_container: has_container_marks && set("CapBnd") >> Capability::SysAdmin as u32 & 1 == 0,
         }
     }
 

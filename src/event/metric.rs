@@ -6,6 +6,7 @@ use hashbrown::HashSet;
 use super::formula::{Formula, Names};
 use super::vendor::{self, Description, Metric};
 use super::{Event, grouping, pmu};
+use crate::notice;
 use crate::sys::{procfs, sysfs};
 use crate::text::did_you_mean;
 
@@ -83,12 +84,19 @@ pub fn bind(names: &[String], counting: Counting) -> Result<(Vec<Event>, Vec<Bou
         let parse = || {
             let formula = Formula::parse(&metric.formula, &machine)?;
             let mut needs: Vec<String> = formula.events()?.into_iter().map(str::to_owned).collect();
+            needs.iter().try_for_each(|name| parse_on(machine.pmu, name).map(drop))?;
             // It has to be shown beside something.
             needs.extend(needs.is_empty().then(|| "duration_time".to_owned()));
             anyhow::Ok((metric, formula, needs))
         };
-        parsed.push(parse().with_context(|| format!("metric {}", metric.name))?);
+        match parse().with_context(|| format!("metric {}", metric.name)) {
+            Ok(one) => parsed.push(one),
+            Err(error) if names.iter().any(|name| name.eq_ignore_ascii_case(&metric.name)) => return Err(error),
+            // A virtual machine often lacks the PMU of a few metrics of a group.
+            Err(error) => notice!("Leaving out {}", format!("{error:#}").lines().next().unwrap_or_default()),
+        }
     }
+    ensure!(!parsed.is_empty(), "none of the metrics can be counted on this machine");
     parsed.sort_by_key(|(.., needs)| std::cmp::Reverse(needs.len()));
 
     let mut sets: Vec<(&Metric, Vec<String>)> = Vec::new();

@@ -84,7 +84,8 @@ fn each_paranoid_level_gives_counts_or_the_remedy() {
         for (events, needed) in needs {
             let text = &output[&format!("{level} {events}")];
             let explained = text.contains(&format!("perf_event_paranoid is {level}"))
-                && text.contains(&format!("sudo sysctl kernel.perf_event_paranoid={needed}\nstatus 255"));
+                && text.contains(&format!("sudo sysctl kernel.perf_event_paranoid={needed}"))
+&& text.ends_with("status 255\n");
             assert!(if level <= needed { has_counts(text) } else { explained }, "{level} {events}: {text}");
         }
     }

@@ -32,6 +32,8 @@ fn mistakes_name_the_nearest_event_or_the_file() {
     let machine = server();
     machine.rperf("stat -e mem_load_retired.l3_mis true").fails_with("did you mean 'mem_load_retired.l3_miss'?");
     machine.rperf("stat -e unc_cha_clockticks true").fails_with("this machine has no PMU for it");
+    machine.rperf("stat -M mesh_clock true").fails_with("metric mesh_clock: the event 'UNC_CHA_CLOCKTICKS'");
+    assert!(machine.rperf("stat -M Summary true").stderr.starts_with("Leaving out metric mesh_clock"));
     machine.rperf("stat -M IPX true").fails_with("did you mean 'IPC'?");
     let machine = machine.with("RPERF_EVENT_TABLES", "own");
     machine.scratch.write(
