@@ -74,8 +74,8 @@ pub struct Terms {
     pub branch_type: Option<String>,
     pub inherit: Option<bool>,
     pub overwrite: Option<bool>,
-    /// `nr`: stop after this many samples.
-    pub max_events: Option<u64>,
+    /// Whether `cpu` chose the event's CPUs.
+    pub has_cpus: bool,
     /// Sum the counts of a core's threads.
     pub percore: bool,
     /// The name by which a metric's formula refers to the event.

@@ -7,7 +7,7 @@ use crate::perfdata::attr::{AttrFlags, kind};
 use crate::text::{did_you_mean, parse_cpu_list, printable};
 
 /// The terms that any event takes.
-const COMMON: [&str; 17] = [
+const COMMON: [&str; 16] = [
     "name",
     "period",
     "freq",
@@ -20,7 +20,7 @@ const COMMON: [&str; 17] = [
     "no-inherit",
     "overwrite",
     "no-overwrite",
-    "nr",
+    
     "percore",
     "metric-id",
     "cpu",
@@ -106,7 +106,7 @@ pub fn apply_terms<'a>(event: &mut Event, pmu: Option<&Pmu>, terms: &[Term<'a>],
     if !cpus.is_empty() {
         cpus.sort_unstable();
         cpus.dedup();
-        event.cpus = Some(cpus);
+        (event.cpus, event.terms.has_cpus) = (Some(cpus), true);
     }
     Ok(())
 }
@@ -191,9 +191,8 @@ fn apply_setting<'a>(event: &mut Event, term: Term<'a>) -> Parsed<'a, bool> {
         "branch_type" => terms.branch_type = Some(text_of(term)?.to_owned()),
         "inherit" | "no-inherit" => terms.inherit = Some(switch()? == (term.key == "inherit")),
         "overwrite" | "no-overwrite" => terms.overwrite = Some(switch()? == (term.key == "overwrite")),
-        "nr" => terms.max_events = Some(number_of(term, 0, u64::MAX)?),
         "percore" => terms.percore = switch()?,
-        "aux-output" | "aux-action" | "aux-sample-size" | "ratio-to-prev" => {
+        "nr" | "aux-output" | "aux-action" | "aux-sample-size" | "ratio-to-prev" => {
             return fault(term.key, format!("the term '{}' is not supported", term.key));
         }
         _ => return Ok(false),

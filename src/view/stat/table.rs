@@ -161,10 +161,10 @@ impl Layout {
                 }
             }
         }
-        let row = |((column, place), (cpus, sources)): ((usize, Rc<Place>), (HashSet<Option<u32>>, _))| {
+        let rows = rows.into_iter().map(|((column, place), (cpus, sources))| {
             (Row { column, place, cpus: cpus.len().max(1), ..Row::default() }, sources)
-        };
-        let mut rows: Vec<_> = rows.into_iter().map(row).collect();
+        });
+        let mut rows: Vec<_> = rows.collect();
         if grouping.aggregation.spans_cpus() {
             rows.sort_by(|(a, _), (b, _)| a.place.cmp(&b.place));
         }

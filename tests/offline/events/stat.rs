@@ -133,6 +133,8 @@ fn contradictions_are_refused() {
         ("--interval-count 2 true", "needs -I"),
         ("-I 10 --timeout 10 true", "does not go with -I"),
         ("--table true", "needs -r"),
+("-r 2 -a", "needs a command or --timeout"),
+("-e cs/cpu=0/ true", "counts whole CPUs"),
         ("-o x --log-fd 1 true", "give one"),
         ("-e cs -G / true", "add -a or -C"),
         ("--log-fd 77 true", "--log-fd 77"),
