@@ -8,6 +8,7 @@ use std::ffi::OsString;
 
 use anyhow::{Result, bail, ensure};
 
+use super::config;
 use super::framework::{Command, Options, usage_error};
 
 pub static COMMAND: Command = Command {
@@ -85,7 +86,7 @@ impl Flags {
         if self.verbosity > 0 {
             crate::notice!("calling: {} {}", command.name, words.join(" ".as_ref()).display());
         }
-        (command.run)(words)
+        config::with_defaults(command, words, command.run)
     }
 }
 
