@@ -35,6 +35,12 @@ fn times_are_events() {
 }
 
 #[test]
+fn the_commands_times_end_the_summary() {
+    let times = "0.250000000 seconds time elapsed\n\n       0.150000000 seconds user\n       0.050000000 seconds sys\n\n\n";
+    assert!(timed("bare").stat("-n true").ends_with(times));
+}
+
+#[test]
 fn rows_follow_the_topology() {
     let machine = MadeUp::new("intel");
     for (option, expected) in [
