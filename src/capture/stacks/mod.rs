@@ -171,8 +171,9 @@ fn run(
         }
         let Some(waits) = &mut waits else { return write(&output.records) };
         converted.clear();
-        waits.convert(&output.records, &mut converted);
+        waits.convert(&output.records, output.switch_endings, &mut converted);
         write(&converted)
     })?;
+    finished.tally.merge(waits.map(|waits| waits.tally).unwrap_or_default());
     outcome.totals.damage.map_or(Ok(finished), Err)
 }

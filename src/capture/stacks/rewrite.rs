@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use hashbrown::HashSet;
 
-use super::summary::Tally;
+use super::summary::{Ending, Tally};
 use crate::perfdata::bytes::Word;
 use crate::perfdata::record::write_record;
 use crate::perfdata::sample::context;
@@ -27,6 +27,8 @@ pub(super) struct Output {
     /// The places that this worker had not seen before.
     pub hits: Vec<(Arc<Dso>, u64)>,
     pub tally: Tally,
+    /// One for each off-CPU sample. They are not in the tally, since only some turn out to be waits.
+    pub switch_endings: Vec<Option<Ending>>,
 }
 
 pub(super) struct Rewrite {
@@ -78,7 +80,12 @@ impl Rewriter {
         let (record, time) = (item.record, sample.who.time);
         self.frames.clear();
         let has_snapshot = item.attr.sample_type.contains(SampleType::STACK_USER);
-        let stop = if has_snapshot { self.unwind(item, sample, &mut out.tally) } else { Stop::NoUserStack };
+        let (stop, ending) = if has_snapshot { self.unwind(item, sample) } else { (Stop::NoUserStack, None) };
+        if treatment.is_off_cpu {
+            out.switch_endings.push(ending);
+        } else if let Some(ending) = ending {
+            out.tally.add(ending, 1);
+        }
         let mut written = *sample;
         if let Some(attr) = &treatment.rewritten {
             if !matches!(stop, Stop::NoUserStack | Stop::OtherArchitecture) {
@@ -106,16 +113,15 @@ impl Rewriter {
         note(&mut self.seen, [written.ip, written.address].into_iter().chain(chain).chain(branches), item, time, out);
     }
 
-    fn unwind(&mut self, item: &Item<'_>, sample: &Sample<'_>, tally: &mut Tally) -> Stop {
+    /// There is no ending to count if the thread had no user stack.
+    fn unwind(&mut self, item: &Item<'_>, sample: &Sample<'_>) -> (Stop, Option<Ending>) {
         let lookup = |address| item.mapping(address, CpuMode::User);
         let stop = self.walker.walk(Arch::host(), sample, lookup, &mut self.frames);
         // Late in `execve`, the registers are still those of a program that is no longer mapped.
         let is_replaced =
             stop == Stop::UnknownCode && sample.cpu_mode() == CpuMode::Kernel && sample.user_stack.is_empty();
-        if let Some(last) = self.frames.last().filter(|_| !is_replaced) {
-            tally.add(stop, lookup(last.lookup_address()).map(|mapping| &mapping.dso), 1);
-        }
-        stop
+        let dso = |last: &Frame| Some(lookup(last.lookup_address()).filter(|_| stop != Stop::Complete)?.dso.clone());
+        (stop, self.frames.last().filter(|_| !is_replaced).map(|last| (stop, dso(last))))
     }
 }
 

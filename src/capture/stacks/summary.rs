@@ -11,6 +11,9 @@ use crate::unwind::Stop;
 const LOW: f64 = 95.0;
 const MAX_CAUSES: usize = 3;
 
+/// Why a walk ended, and in which DSO.
+pub(super) type Ending = (Stop, Option<Arc<Dso>>);
+
 /// How walks ended.
 #[derive(Default)]
 pub(super) struct Tally {
@@ -25,19 +28,19 @@ struct Cause {
 }
 
 impl Tally {
-    pub fn add(&mut self, stop: Stop, last: Option<&Arc<Dso>>, count: u64) {
+    pub fn add(&mut self, (stop, last): Ending, count: u64) {
         if stop == Stop::Complete {
             self.complete += count;
         } else {
-            let cause = self.incomplete.entry((stop, last.map(|dso| dso.id())));
-            cause.or_insert_with(|| Cause { dso: last.cloned(), count: 0 }).count += count;
+            let cause = self.incomplete.entry((stop, last.as_ref().map(|dso| dso.id())));
+            cause.or_insert_with(|| Cause { dso: last, count: 0 }).count += count;
         }
     }
 
     pub fn merge(&mut self, other: Self) {
         self.complete += other.complete;
         for ((stop, _), cause) in other.incomplete {
-            self.add(stop, cause.dso.as_ref(), cause.count);
+            self.add((stop, cause.dso), cause.count);
         }
     }
 

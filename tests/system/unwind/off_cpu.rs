@@ -33,6 +33,21 @@ fn three_parts_sleep_and_one_part_work_is_75_percent_waiting() {
     assert_eq!(seconds(&stacks, WAITING, &["compute"]), 0.0, "being preempted is not waiting");
     assert!(seconds(&stacks, WAITING, &["stuck", "forever"]) > 1.5);
     assert!(scratch.old_perf("report --stdio").ok().contains(WAITING));
+
+    let wall = scratch.rperf("report --stdio --wall -g none --sort symbol --comms waiting --percentage relative").ok();
+    let row = wall.lines().find(|row| row.trim_end().ends_with("[.] nap")).unwrap_or_else(|| panic!("{wall}"));
+    let share: f64 = row.trim().split('%').next().unwrap().parse().unwrap();
+    assert!((72.0..=78.0).contains(&share), "{wall}");
+}
+
+#[test]
+fn system_wide_it_leaves_out_kernel_threads() {
+    let scratch = build("");
+    record(&scratch, "--off-cpu -a ./waiting 1");
+    let mut waits = read_with_perf(&scratch, "perf.data");
+    waits.retain(|stack| stack.event.starts_with(WAITING));
+    assert!(waits.iter().all(|wait| !wait.functions.is_empty() && !wait.thread.starts_with("swapper")));
+    assert!(seconds(&waits, WAITING, &["nap", "main"]) >= 0.29);
 }
 
 #[test]
