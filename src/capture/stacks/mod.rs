@@ -92,7 +92,7 @@ impl Stacks {
     pub fn disabled(&mut self) {
         self.stop_inspector();
         if let Some(event) = &self.off_cpu {
-            sleepers::push_end(event, &self.backlog);
+            sleepers::push_boundary(event, &self.backlog);
         }
     }
 

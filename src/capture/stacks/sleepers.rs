@@ -26,6 +26,7 @@ pub(super) struct Inspector {
 impl Inspector {
     /// Pushes a sample for each (pid, tid) that is waiting.
     pub fn start(event: EventDesc, threads: Vec<(i32, i32)>, backlog: Backlog) -> Self {
+        push_boundary(&event, &backlog);
         let is_stopped = Arc::new(AtomicBool::new(false));
         let flag = is_stopped.clone();
         let threads = threads.into_iter().take_while(move |_| !flag.load(Relaxed));
@@ -58,8 +59,8 @@ fn push_sleepers(event: &EventDesc, threads: impl Iterator<Item = (i32, i32)>, b
     refused
 }
 
-/// Pushes the sample that ends every wait.
-pub(super) fn push_end(event: &EventDesc, backlog: &Backlog) {
+/// Pushes the sample that marks a start or a stop of recording.
+pub(super) fn push_boundary(event: &EventDesc, backlog: &Backlog) {
     push(event, Sample { who: now(event), ..Sample::default() }, backlog);
 }
 

@@ -1,6 +1,6 @@
 //! Off-CPU time: pairing the stack with which a thread left its CPU with the moment when it came back.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::summary::{Ending, Tally};
 use crate::perfdata::record::{misc, write_record};
@@ -8,7 +8,7 @@ use crate::perfdata::routing::Router;
 use crate::perfdata::{Attr, EventDesc, RawRecord, RecordType, Sample};
 
 /// The period of the samples that rperf makes up for the off-CPU event. The kernel's have 1. With a thread, such a
-/// sample says that the thread was found waiting; with none, that recording stops.
+/// sample says that the thread was found waiting; with none, that recording starts or stops.
 pub(super) const SYNTHESIZED: u64 = 0;
 
 pub(super) struct Waits {
@@ -16,12 +16,16 @@ pub(super) struct Waits {
     event: u16,
     attr: Attr,
     by_thread: HashMap<i32, Wait>,
+    /// When recording started, and the threads that have switched since. Any other that waits has done so all along.
+    started: u64,
+    switched: HashSet<i32>,
     pub tally: Tally,
 }
 
 struct Wait {
     /// The sample, already unwound.
     record: Vec<u8>,
+    since: u64,
     ending: Option<Ending>,
     /// Whether the switch that follows the sample has been seen.
     has_left: bool,
@@ -31,7 +35,7 @@ impl Waits {
     /// `events` are the file's.
     pub fn new(events: &[EventDesc], event: usize) -> anyhow::Result<Self> {
         let (router, attr) = (Router::new(events)?, events[event].attr);
-        Ok(Self { router, event: event as u16, attr, by_thread: HashMap::new(), tally: Tally::default() })
+        Ok(Self { router, event: event as u16, attr, by_thread: HashMap::new(), started: 0, switched: HashSet::new(), tally: Tally::default() })
     }
 
     /// Copies time-ordered records to `out`, with one sample for each wait in place of the off-CPU event's own.
@@ -45,11 +49,13 @@ impl Waits {
                 (RecordType::SWITCH | RecordType::SWITCH_CPU_WIDE, Some(route))
                     if record.misc & misc::SWITCH_OUT == 0 =>
                 {
+                    self.switched.insert(route.tid);
                     if let Some(wait) = self.by_thread.remove(&route.tid) {
                         self.end(wait, route.time, out);
                     }
                 }
                 (RecordType::SWITCH | RecordType::SWITCH_CPU_WIDE, Some(route)) => {
+                    self.switched.insert(route.tid);
                     // A preempted thread is not blocked. If one leaves twice its return was lost, and so is the wait.
                     if let Some(wait) = self.by_thread.get_mut(&route.tid)
                         && (std::mem::replace(&mut wait.has_left, true) || record.misc & misc::SWITCH_OUT_PREEMPT != 0)
@@ -59,6 +65,7 @@ impl Waits {
                 }
                 (kind, _) => {
                     if let (RecordType::EXIT, Some(route)) = (kind, route) {
+                        self.switched.remove(&route.tid);
                         self.by_thread.remove(&route.tid);
                     }
                     out.extend_from_slice(record.bytes);
@@ -70,18 +77,22 @@ impl Waits {
     fn begin(&mut self, record: RawRecord<'_>, ending: Option<Ending>, out: &mut Vec<u8>) {
         let Ok(sample) = Sample::parse(&self.attr, record) else { return };
         let (tid, is_synthesized) = (sample.who.tid, sample.period == SYNTHESIZED);
-        let wait = || Wait { record: record.bytes.to_vec(), ending, has_left: is_synthesized };
+        let wait = |since| Wait { record: record.bytes.to_vec(), since, ending, has_left: is_synthesized };
         if is_synthesized && tid == -1 {
             let mut waits: Vec<_> = self.by_thread.drain().collect();
             waits.sort_unstable_by_key(|(tid, _)| *tid);
             waits.into_iter().for_each(|(_, wait)| self.end(wait, sample.who.time, out));
+            self.started = sample.who.time;
+            self.switched.clear();
         } else if is_synthesized {
-            self.by_thread.entry(tid).or_insert_with(wait);
+            if !self.switched.contains(&tid) {
+                self.by_thread.entry(tid).or_insert_with(|| wait(self.started));
+            }
         } else if sample.callchain.is_empty() {
             // Kernel threads and the idle task wait by design, and a dead thread never comes back.
             self.by_thread.remove(&tid);
         } else {
-            self.by_thread.insert(tid, wait());
+            self.by_thread.insert(tid, wait(sample.who.time));
         }
     }
 
@@ -91,7 +102,7 @@ impl Waits {
             return;
         };
         // It carries the time at which the wait ended, which keeps the file in order.
-        (sample.period, sample.who.time) = (time.saturating_sub(sample.who.time), time);
+        (sample.period, sample.who.time) = (time.saturating_sub(wait.since), time);
         if wait.has_left && sample.period != 0 {
             write_record(out, RecordType::SAMPLE, sample.misc, |out| sample.write_body(&self.attr, out));
             wait.ending.into_iter().for_each(|ending| self.tally.add(ending, 1));
@@ -140,7 +151,8 @@ mod tests {
     #[test]
     fn a_wait_lasts_until_the_thread_returns_or_recording_stops() {
         let later = [(1, 15, FOUND), (3, 15, FOUND), (2, 30, RETURNS), (-1, 100, FOUND), (1, 200, RETURNS)];
-        assert_eq!(waits(leaves(1, 10).chain(leaves(2, 12)).chain(later)), [(2, 18), (1, 90), (3, 85)]);
+        assert_eq!(waits(leaves(1, 10).chain(leaves(2, 12)).chain(later)), [(2, 18), (1, 90), (3, 100)]);
+        assert_eq!(waits([(-1, 10, FOUND), (1, 12, RETURNS), (1, 15, FOUND), (2, 15, FOUND), (-1, 50, FOUND)]), [(2, 40)]);
     }
 
     #[test]

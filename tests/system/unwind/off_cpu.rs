@@ -35,7 +35,7 @@ fn three_parts_sleep_and_one_part_work_is_75_percent_waiting() {
     assert!(scratch.old_perf("report --stdio").ok().contains(WAITING));
 
     let wall = scratch.rperf("report --stdio --wall -g none --sort symbol --comms waiting --percentage relative").ok();
-    let row = wall.lines().find(|row| row.trim_end().ends_with("[.] nap")).unwrap_or_else(|| panic!("{wall}"));
+    let row = wall.lines().find(|row| row.contains("[.] nap ")).unwrap_or_else(|| panic!("{wall}"));
     let share: f64 = row.trim().split('%').next().unwrap().parse().unwrap();
     assert!((72.0..=78.0).contains(&share), "{wall}");
 }
