@@ -15,8 +15,10 @@ fn folded_stacks_are_what_inferno_makes_of_perfs_script() {
     scratch.compile("cc -O1 -fno-omit-frame-pointer -static", "workloads/spin.c");
     scratch.perf("record -e cpu-clock:u -g -o perf.data ./spin 200").ok();
     scratch.write("script.txt", scratch.perf("script").ok());
-    let theirs = scratch.shell(&format!("{}/inferno-collapse-perf script.txt | grep leaf | sort", *INFERNO)).ok();
-    assert_same_text("folded", &theirs, &scratch.shell("$RPERF export --format folded | grep leaf | sort").ok());
+    // Below main, libc has no frame pointers.
+    let tidy = "grep ';main;.*leaf' | sed 's/;.*;main;/;main;/' | sort";
+    let theirs = scratch.shell(&format!("{}/inferno-collapse-perf script.txt | {tidy}", *INFERNO)).ok();
+    assert_same_text("folded", &theirs, &scratch.shell(&format!("$RPERF export --format folded | {tidy}")).ok());
 }
 
 #[test]
