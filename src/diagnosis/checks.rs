@@ -172,7 +172,9 @@ fn paranoid(situation: &Situation) -> Outcome {
         Diagnosis::new("this kernel or sandbox has no perf events", "Use a kernel built with CONFIG_PERF_EVENTS.")
     })?;
     let allowed = match level {
-        _ if situation.is_privileged() => return Ok(format!("{level}, which this user's capabilities override")),
+        _ if situation.is_privileged() && situation.paranoid_above(2).is_none() => {
+            return Ok(format!("{level}, which this user's capabilities override"));
+        }
         ..0 => return Ok(format!("{level}, which allows everything")),
         0 => "everything but the fields of tracepoints",
         1 => "only your own processes, with their time in the kernel",

@@ -9,7 +9,7 @@ use std::{fmt, io};
 
 pub use self::checks::{Check, checks, no_memory_sampling};
 pub use self::opening::{no_pmu, open_failure};
-use self::situation::{Capability, Situation};
+pub use self::situation::{Capability, Situation};
 use crate::event::Event;
 use crate::perfdata::AttrFlags;
 use crate::sys::perf_event::{self, PerfEvent};

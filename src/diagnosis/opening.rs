@@ -97,9 +97,12 @@ fn unsupported(event: &Event, scope: Scope, error: &io::Error) -> Diagnosis {
             format!("{} samples a second is above kernel.perf_event_max_sample_rate, {most}", attr.sample_period);
         Diagnosis::new(cause, format!("Use -F {most}, or run: {raise}"))
     } else if event.cgroup.is_some() && error.raw_os_error() == Some(libc::ENOENT) && works_if(&|_| {}) {
-let control = procfs::cgroup_root().unwrap_or_default().join("cgroup.subtree_control");
-Diagnosis::new("its cgroup is being removed, or lacks the perf_event controller", format!("Enabling any controller attaches it: echo +pids | sudo tee {}", control.display()))
-} else if event.member && works_if(&|_| {}) {
+        let control = procfs::cgroup_root().unwrap_or_default().join("cgroup.subtree_control");
+        Diagnosis::new(
+            "its cgroup is being removed, or lacks the perf_event controller",
+            format!("Enabling any controller attaches it: echo +pids | sudo tee {}", control.display()),
+        )
+    } else if event.member && works_if(&|_| {}) {
         Diagnosis::new(
             "it does not fit on the PMU together with the rest of its group",
             "Split the group, or make it weak with ':W'.",

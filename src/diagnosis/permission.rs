@@ -113,11 +113,15 @@ pub fn paranoid(event: &Event, scope: Scope, situation: &Situation) -> Option<Di
     ];
     let (_, level, what, instead) = requirements.into_iter().find(|(applies, ..)| *applies)?;
     let paranoid = situation.paranoid_above(level)?;
+    let capability = if paranoid > 2 { "SYS_ADMIN" } else { "PERFMON" };
+    // The capability that the process has is enough from level 2 down.
+    let (level, what, instead) =
+        if situation.is_privileged() { (2, "measuring anything", "") } else { (level, what, instead) };
     Some(Diagnosis::new(
-        format!("kernel.perf_event_paranoid is {paranoid}, and {what} needs {level} or less, or CAP_PERFMON"),
+        format!("kernel.perf_event_paranoid is {paranoid}, and {what} needs {level} or less, or CAP_{capability}"),
         format!(
             "Either {instead}{}, or allow it for all users: {}",
-            situation.way_to_get("PERFMON"),
+            situation.way_to_get(capability),
             situation.sysctl("perf_event_paranoid", level)
         ),
     ))

@@ -34,8 +34,8 @@ impl Situation {
     pub fn read() -> Self {
         let status = fs::read("/proc/self/status").unwrap_or_default();
         let set = |name| procfs::field(&status, name).and_then(procfs::hex).unwrap_or(0);
-let has_container_marks = ["/.dockerenv", "/run/.containerenv"].iter().any(|mark| Path::new(mark).exists())
-                || ["container", "KUBERNETES_SERVICE_HOST"].iter().any(|name| std::env::var_os(name).is_some());
+        let has_container_marks = ["/.dockerenv", "/run/.containerenv"].iter().any(|mark| Path::new(mark).exists())
+            || ["container", "KUBERNETES_SERVICE_HOST"].iter().any(|name| std::env::var_os(name).is_some());
         let is_whole = |map: String| map.split_whitespace().eq(["0", "0", "4294967295"]);
         Self {
             paranoid: procfs::kernel_setting("perf_event_paranoid"),
@@ -50,14 +50,16 @@ let has_container_marks = ["/.dockerenv", "/run/.containerenv"].iter().any(|mark
         !self.in_user_namespace && self.capabilities >> capability as u32 & 1 == 1
     }
 
-    /// Whether perf_event_paranoid does not apply.
+    /// Whether perf_event_paranoid, up to level 2, does not apply.
     pub fn is_privileged(&self) -> bool {
         self.has(Capability::Perfmon) || self.has(Capability::SysAdmin)
     }
 
     /// The setting, if it keeps this process from what needs it to be `level` or lower.
     pub fn paranoid_above(&self, level: i32) -> Option<i32> {
-        self.paranoid.filter(|paranoid| *paranoid > level && !self.is_privileged())
+        // The levels above 2 are Debian's and Ubuntu's own, and CAP_PERFMON does not lift them.
+        let is_exempt = |paranoid| if paranoid > 2 { self.has(Capability::SysAdmin) } else { self.is_privileged() };
+        self.paranoid.filter(|paranoid| *paranoid > level && !is_exempt(*paranoid))
     }
 
     /// How to get a capability, such as `PERFMON`.

@@ -74,7 +74,12 @@ fn each_paranoid_level_gives_counts_or_the_remedy() {
     }
     let capable = "--inh-caps +perfmon --ambient-caps +perfmon ./rperf stat -x, -e faults:k -a true";
     let large_rings = "prlimit --memlock=65536 ./rperf record -m 16M -o /tmp/out true";
-    let others = [("capable", 3, capable), ("rings", 2, large_rings), ("doctor", 2, "./rperf doctor")];
+    let others = [
+        ("capable", 2, capable),
+        ("not enough", 3, capable),
+        ("rings", 2, large_rings),
+        ("doctor", 2, "./rperf doctor"),
+    ];
     commands.extend(others.map(|(name, level, line)| (name.into(), as_user(level, line))));
     commands.push(("root".into(), "./rperf doctor".into()));
     let output = outputs(&scratch, "old", &commands);
@@ -85,13 +90,14 @@ fn each_paranoid_level_gives_counts_or_the_remedy() {
             let text = &output[&format!("{level} {events}")];
             let explained = text.contains(&format!("perf_event_paranoid is {level}"))
                 && text.contains(&format!("sudo sysctl kernel.perf_event_paranoid={needed}"))
-&& text.ends_with("status 255\n");
+                && text.ends_with("status 255\n");
             assert!(if level <= needed { has_counts(text) } else { explained }, "{level} {events}: {text}");
         }
     }
     assert!(has_counts(&output["capable"]), "{}", output["capable"]);
     for (name, part) in [
         ("2 faults", ",faults:u,"),
+        ("not enough", "needs 2 or less, or CAP_SYS_ADMIN"),
         ("1 faults", ",faults,"),
         ("doctor", "own processes        ok"),
         ("doctor", "kernel samples       limited"),
