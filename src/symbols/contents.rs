@@ -49,6 +49,8 @@ const USUAL_GROWTH: usize = 6;
 const MOST_GROWTH: u64 = 256;
 const ALWAYS_ALLOWED: u64 = 16 << 20;
 const LARGEST_RESULT: u64 = 8 << 30;
+/// Twice what `xz -9` needs.
+const XZ_MEMORY_KIB: u32 = 128 << 10;
 
 impl Compression {
     /// `None` if the data is damaged or grows past the limits.
@@ -58,7 +60,7 @@ impl Compression {
             Self::Zlib => Box::new(flate2::bufread::ZlibDecoder::new(data)),
             Self::Gzip => Box::new(flate2::bufread::GzDecoder::new(data)),
             Self::Zstd => Box::new(zstd::Decoder::with_buffer(data).ok()?),
-            Self::Xz => Box::new(lzma_rust2::XzReader::new(data, false)),
+            Self::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(data, false, XZ_MEMORY_KIB)),
         };
         // Room that is never written costs nothing, and growing copies.
         let mut result = Vec::new();

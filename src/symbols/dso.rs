@@ -280,6 +280,10 @@ impl Dso {
         [of_names, self.binary.get().and_then(|binary| binary.as_ref().err().copied())]
     }
 
+    pub(super) fn was_overwritten(&self) -> bool {
+        self.binary.get().is_some_and(|binary| binary.as_ref().is_ok_and(|binary| binary.elf().was_overwritten()))
+    }
+
     pub(super) fn has_saved_names(&self) -> bool {
         self.saved.as_ref().is_some_and(|saved| !saved.symbols.is_empty())
     }
@@ -300,7 +304,7 @@ impl Dso {
         };
         let hit = offsets.iter().filter_map(|&offset| self.symbol(offset));
         let mut hit: BTreeMap<u64, &Symbol> = hit.map(|symbol| (symbol.start, symbol)).collect();
-        if elf.is_some_and(Elf::was_overwritten) {
+        if self.was_overwritten() {
             hit.clear();
         }
         let save = |symbol: &Symbol| {

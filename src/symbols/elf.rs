@@ -58,6 +58,8 @@ pub struct SectionInfo {
     decompressed: OnceLock<Option<Contents>>,
 }
 
+/// Every symbol is looked for among them. Programs have about five.
+const MOST_SEGMENTS: usize = 1024;
 /// Longer section names are those of single functions, which nothing looks for.
 const LONGEST_SECTION_NAME: usize = 64;
 
@@ -164,7 +166,7 @@ impl Elf {
             build_id: in_sections.chain(in_segments).find_map(build_id_among),
             is_64_bit: header.is_type_64(),
             is_relocatable: header.e_type(LE) == elf::ET_REL,
-            segments: segments.collect(),
+            segments: segments.take(MOST_SEGMENTS).collect(),
             sections: headers.iter().map(|section| SectionInfo::parse(section, names.as_ref(), contents)).collect(),
         };
         if parsed.is_relocatable {

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
-use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -129,11 +128,7 @@ impl Library {
         self.intern(Identity { build_id, ..Identity::new(DsoKind::Kernel, reference, address) }, || {
             let kernel = Arc::new(Kernel::new(reference, address, build_id));
             *lock(&self.kernel) = kernel.clone();
-            let settings = &self.origin.settings;
-            let named = settings.vmlinux.as_ref().filter(|_| !settings.ignore_vmlinux);
-            let path = named.map(|path| path.as_os_str().as_bytes().to_vec());
-            let path = path.or_else(|| self.origin.listed_kernel_path(KERNEL_NAME.as_bytes()));
-            let path = path.unwrap_or_else(|| KERNEL_NAME.into());
+            let path = self.origin.listed_kernel_path(KERNEL_NAME.as_bytes()).unwrap_or_else(|| KERNEL_NAME.into());
             let is_vmlinux = memchr::memmem::find(&path, b"vmlinux").is_some();
             (
                 if is_vmlinux { b"[kernel.vmlinux]".as_slice() } else { base_name(&path) }.to_vec(),
@@ -186,6 +181,14 @@ impl Library {
         // The kernel's symbols may still be loading in the background.
         dsos.sort_by_key(|(dso, _)| dso.kind().is_kernel());
         saved::write(dsos.iter().filter_map(|(dso, offsets)| Some((dso.identity.borrowed(), dso.to_save(offsets)?))))
+    }
+
+    /// Fails if a binary that gave names was written over meanwhile, so that they may be another program's.
+    pub fn check_binaries(&self) -> anyhow::Result<()> {
+        match lock(&self.dsos).by_id.values().find(|dso| dso.was_overwritten()) {
+            Some(dso) => anyhow::bail!("{} was overwritten while it was being read", dso.long_name()),
+            None => Ok(()),
+        }
     }
 
     /// What the user should know about the names looked up so far, one message each.

@@ -12,6 +12,8 @@ use super::symbol::{Slots, Symbol, Traits};
 use crate::text::until_nul;
 
 const PAGE: u64 = 4096;
+/// More than this at one address are searched, not walked.
+const FEW_ALIASES: usize = 8;
 const BYTES_PER_HINT: u64 = 128;
 const MOST_HINTS: usize = 1 << 16;
 /// How many symbols back to look for one that encloses a smaller one.
@@ -84,6 +86,13 @@ impl Builder {
         self.other_pools.insert(0, Contents::new(self.own_names));
         Table::new(Contents::new(Entries(self.entries)), self.other_pools, should_demangle)
     }
+}
+
+/// Where the aliases at `start`, which end the entries, begin.
+#[inline]
+fn first_at(entries: &[Entry], start: u64) -> usize {
+    let few = entries.iter().rev().take(FEW_ALIASES).position(|entry| entry.start != start);
+    few.map_or_else(|| entries.partition_point(|entry| entry.start.get() < start), |count| entries.len() - count)
 }
 
 fn clamped(size: u64) -> U32 {
@@ -180,12 +189,17 @@ impl Table {
         let mut before = &entries[..self.count_up_to(entries, position)];
         for _ in 0..DEEPEST_NESTING {
             let start = before.last()?.start;
-            let split = |entries: &[Entry]| entries.partition_point(|entry| entry.start.get() < start.get());
-            let symbol = self.symbols.get_or_make(before.len() - 1, || self.best_of(before, split(before)));
-            if symbol.contains(offset) {
-                return Some(symbol).filter(|symbol| !symbol.raw_name().is_empty());
+            let (earlier, aliases) = before.split_at(first_at(before, start.get()));
+            // Most misses end here, before any symbol is made.
+            if aliases.len() > FEW_ALIASES
+                || aliases.iter().any(|entry| position.wrapping_sub(start.get()) < entry.size.get().into())
+            {
+                let symbol = self.symbols.get_or_make(before.len() - 1, || self.best_of(before, earlier.len()));
+                if symbol.contains(offset) {
+                    return Some(symbol).filter(|symbol| !symbol.raw_name().is_empty());
+                }
             }
-            before = &before[..split(before)];
+            before = earlier;
         }
         None
     }

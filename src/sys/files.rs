@@ -189,6 +189,19 @@ impl Drop for MappedFile {
     }
 }
 
+/// The image of this process's vDSO. `/proc/self/mem` would not do: a program with capabilities may not open it.
+pub fn own_vdso() -> Option<&'static [u8]> {
+    // SAFETY: getauxval has no preconditions.
+    let start = unsafe { libc::getauxval(libc::AT_SYSINFO_EHDR) } as usize;
+    let maps = std::fs::read("/proc/self/maps").ok()?;
+    let end = String::from_utf8_lossy(&maps).lines().filter(|line| line.ends_with("[vdso]")).find_map(|line| {
+        let (from, to) = line.split(' ').next()?.split_once('-')?;
+        usize::from_str_radix(to, 16).ok().filter(|_| usize::from_str_radix(from, 16) == Ok(start))
+    })?;
+    // SAFETY: the kernel says that this range is the vDSO, which stays mapped, readable and unchanged.
+    Some(unsafe { std::slice::from_raw_parts(start as *const u8, end - start) })
+}
+
 fn survive_lost_pages() {
     static INSTALL: Once = Once::new();
     INSTALL.call_once(|| {

@@ -1,7 +1,7 @@
 //! The kernel that rperf runs on: its identity, its symbols and its vDSO.
 
 use std::fs;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -12,6 +12,7 @@ use crate::symbols::elf::{Elf, build_id_in_notes};
 use crate::symbols::origin::VDSO_NAME;
 use crate::symbols::table::Table;
 use crate::symbols::{cache, parse_hex};
+use crate::sys::files::own_vdso;
 
 #[derive(Default)]
 pub struct Running {
@@ -83,12 +84,7 @@ impl Running {
 
     /// Every process has the same one, so rperf's own will do.
     pub fn vdso() -> Option<Elf> {
-        let maps = fs::read_to_string("/proc/self/maps").ok()?;
-        let range = maps.lines().find(|line| line.ends_with(VDSO_NAME))?.split(' ').next()?;
-        let [start, end] = <[&str; 2]>::from(range.split_once('-')?).map(|address| parse_hex(address.as_bytes()));
-        let mut bytes = vec![0; end?.checked_sub(start?)? as usize];
-        fs::File::open("/proc/self/mem").ok()?.read_exact_at(&mut bytes, start?).ok()?;
-        Elf::parse(Contents::new(bytes), Path::new(VDSO_NAME))
+        Elf::parse(Contents::new(own_vdso()?), Path::new(VDSO_NAME))
     }
 }
 

@@ -5,6 +5,8 @@ use std::fmt::Write;
 
 use super::listing::{Annotation, CodeLine, Line, PercentType};
 use crate::profile::Weight;
+use crate::symbols::{Dso, DsoKind};
+use crate::text::printable;
 use crate::view::report::{colored, short_count};
 
 /// Source lines with less than this percentage are not worth naming.
@@ -85,6 +87,15 @@ impl Printer {
         percents.fold(0.0, f64::max)
     }
 
+    /// The kernel goes by the name of its image, if it has one.
+    fn binary_name(&self, dso: &Dso) -> String {
+        let image = (dso.kind() == DsoKind::Kernel).then(|| dso.binary()).flatten().map(|image| image.elf().path());
+        match image.and_then(|path| if self.full_paths { Some(path.as_os_str()) } else { path.file_name() }) {
+            Some(name) => printable(name.as_encoded_bytes()).into(),
+            None => if self.full_paths { dso.long_name() } else { dso.short_name() }.into(),
+        }
+    }
+
     /// `file:line`, or else the place in the binary.
     fn line_name(&self, annotation: &Annotation, code: &CodeLine) -> String {
         match &code.source {
@@ -125,7 +136,7 @@ impl Printer {
         }
         let (function, kind) = (&annotation.function, self.percent_type);
         let margin = (self.columns.width() + 1) * function.totals.len();
-        let binary = if self.full_paths { function.dso.long_name() } else { function.dso.short_name() };
+        let binary = self.binary_name(&function.dso);
         let (what, samples) = (self.columns.title(), function.totals.first().map_or(0, |total| total.samples));
         let title = format!(
             " {what:margin$}|\tSource code & Disassembly of {binary} for {} ({samples} samples, percent: {kind})",

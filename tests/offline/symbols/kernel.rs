@@ -44,7 +44,7 @@ fn a_vmlinux_is_relocated_and_must_match() {
     .unwrap();
     let with_vmlinux = || library(Settings { vmlinux: Some(vmlinux.clone()), ..settings(&scratch) });
     let kernel = map_kernel(&with_vmlinux(), build_id(&vmlinux));
-    assert_eq!((name_at(&kernel, TEXT + 1, 0), kernel.dso.short_name()), (Some("start_kernel"), "[kernel.vmlinux]"));
+    assert_eq!((name_at(&kernel, TEXT + 1, 0), kernel.dso.short_name()), (Some("start_kernel"), "[kernel.kallsyms]"));
 
     let library = with_vmlinux();
     assert_eq!(name_at(&map_kernel(&library, BuildId::new(b"another kernel")), TEXT + 1, 0), None);

@@ -40,7 +40,9 @@ fn a_binary_overwritten_while_recording_saves_no_names() {
     let other = fs::read(build(&scratch, "-O1")).unwrap();
     let (program, recorder) = (build(&scratch, ""), library(Settings { live: true, ..settings(&scratch) }));
     let (mmap, dso, spin) = record(&recorder, &program);
+    recorder.check_binaries().unwrap();
     fs::write(&program, other).unwrap();
+    assert!(recorder.check_binaries().unwrap_err().to_string().contains("names was overwritten"));
     let saved = SavedNames::read(&recorder.trailer([(dso.id(), spin)]));
     let reader = Library::new(settings(&scratch), &Header::default(), saved);
     assert!(reader.map(&mmap, CpuMode::User).unwrap().dso.symbol(spin).is_none());

@@ -35,11 +35,7 @@ fn figures_and_instructions_equal_perfs() {
             &["", "--asm-raw -s leaf", "-n", "--show-total-period", "-P --no-source", "-M intel leaf"][..],
         ),
         ("-fuse-ld=lld", events, &["leaf", "--percent-type global-period --percent-limit 50"]),
-        (
-            "-no-pie",
-            lone,
-            &["--group", "--group --skip-empty", "--percent-type global-hits --percent-limit 50", "-l leaf"],
-        ),
+        ("-no-pie", lone, &["--group", "--group --skip-empty", "-l leaf"]),
     ] {
         let scratch = recorded(flags, events);
         for options in options {
@@ -52,10 +48,31 @@ fn figures_and_instructions_equal_perfs() {
 }
 
 #[test]
+fn with_a_fixed_period_hits_weigh_as_periods_do() {
+    let scratch = recorded("", "cpu-clock:u -c 250000");
+    let listing =
+        |kind: &str| annotate(&scratch, &format!("--percent-type {kind} leaf")).split_once("-\n").unwrap().1.to_owned();
+    assert_eq!(listing("global-hits"), listing("global-period"));
+    assert_eq!(listing("local-hits"), listing("local-period"));
+    assert_ne!(listing("global-hits"), listing("local-hits"));
+}
+
+#[test]
 fn a_group_can_be_split() {
     let scratch = recorded("", "{cpu-clock:u,task-clock:u}");
     let listings = |options| annotate(&scratch, options).matches("<hot>:").count();
     assert_eq!([listings("hot"), listings("--no-group hot")], [1, 2]);
+}
+
+#[test]
+fn a_terminal_gets_the_browser() {
+    let scratch = recorded("", "cpu-clock:u");
+    // The keys are sent once the function is on the screen.
+    let script = "export TERM=xterm; touch screen
+        { timeout 60 sh -c 'until grep -q idiv screen; do sleep 0.1; done'; printf qqq; } |
+            timeout 90 script -qefc \"stty rows 60 cols 100; $RPERF annotate --tui hot\" screen";
+    let screen = scratch.shell(script).ok();
+    assert!(screen.contains("\x1b[?1049h") && screen.contains("idiv"), "{screen}");
 }
 
 #[test]
