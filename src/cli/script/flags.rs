@@ -92,7 +92,7 @@ fn others(options: Options<Flags>) -> Options<Flags> {
         .ignored("--addr2line <path>", "source lines are read without another program")
         .ignored("--unwind-style <style>", "there is one unwinder")
         .refused("--stitch-lbr", "LBR call stacks are not joined across samples")
-        .refused("--max-blocks <n>", "hardware trace disassembly, the brstackinsn field, is not built in")
+        .refused("--max-blocks <n>", "it limits the brstackinsn field, which is not built in")
         .refused("-s --script <name>", SCRIPTING)
         .refused("-g --gen-script <language>", SCRIPTING)
         .refused("-l --list", SCRIPTING)

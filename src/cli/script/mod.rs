@@ -59,6 +59,7 @@ fn run(words: &[OsString]) -> Result<u8> {
         return reading.finish(Totals::default()).map(|()| 0);
     }
 
+    anyhow::ensure!(!session.header.features.is_stat, "this file holds counts from 'perf stat record', not samples");
     let (filter, switch) = flags.filter.resolve(&session.header)?;
     let settings = Settings { filter, time_base, marks_samples: flags.per_event, ..flags.settings };
     let dump = (flags.dump || flags.unsorted).then(|| Dump::new(&session, &reading.path).for_script(!flags.unsorted));

@@ -93,7 +93,10 @@ pub(super) struct Start<'a> {
 fn fraction(out: &mut Vec<u8>, time: u64, in_nanoseconds: bool) {
     let nanoseconds = (time % NANOSECONDS) as u32;
     out.push(b'.');
-    if in_nanoseconds { out.zero_padded::<9>(nanoseconds) } else { out.zero_padded::<6>(nanoseconds / 1000) }
+    out.zero_padded(nanoseconds / 1000, 6);
+    if in_nanoseconds {
+        out.zero_padded(nanoseconds % 1000, 3);
+    }
 }
 
 #[inline]
@@ -104,7 +107,7 @@ fn cpu(out: &mut Vec<u8>, cpu: i32, is_terse: bool) {
     }
     out.push(b'[');
     match cpu {
-        0..1000 => out.zero_padded::<3>(cpu as u32),
+        0..1000 => out.zero_padded(cpu as u32, 3),
         _ => out.text(&format!("{cpu:03}")),
     }
     out.text("] ");

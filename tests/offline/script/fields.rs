@@ -69,7 +69,10 @@ fn mistakes_are_named() {
     ] {
         script(&two_samples(), options).fails_with(cause);
     }
-    script(Builder::new().stack("main", 1), "-F +tod").fails_with("record with -k");
+    let mut builder = Builder::new();
+    script(builder.stack("main", 1), "-F +tod").fails_with("record with -k");
+    builder.features.is_stat = true;
+    script(&builder, "").fails_with("holds counts");
 }
 
 #[test]
