@@ -18,7 +18,9 @@ use crate::perfdata::{Attr, AttrFlags, RawRecord, Record, RecordType, Sample, Sa
 
 /// Large enough to hide the cost of handing it over, and small enough for its output to stay in cache.
 const BATCH_ITEMS: usize = 4096;
-const BATCH_BYTES: usize = 384 << 10;
+const BATCH_BYTES: usize = 128 << 10;
+/// The rest of a larger record is a stack snapshot, which adds little to the work and nothing to the output.
+const COUNTED_BYTES: u16 = 2048;
 const THREAD_CACHE_SIZE: usize = 512;
 
 pub(super) struct Sequencer<'a> {
@@ -235,7 +237,7 @@ impl<'a, 's, D: FnMut(Batch<'a>) -> bool> Stage<'a, 's, D> {
         let parallelism = self.machine.threads.running_count().clamp(1, u16::MAX.into()) as u16;
         let (offset, block, event) = (entry.offset, block as u16, entry.event);
         batch.slots.push(Slot { offset, block, thread, event, amendment, parallelism });
-        self.batch_bytes += usize::from(entry.size);
+        self.batch_bytes += usize::from(entry.size.min(COUNTED_BYTES));
     }
 
     #[inline]

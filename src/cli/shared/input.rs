@@ -169,6 +169,7 @@ impl Reading {
             notice!("rperf: {message}");
         }
         check_mapped_files()?;
+        self.session.library.check_binaries()?;
         totals.damage.map_or(Ok(()), |error| Err(error.context(format!("cannot read all of {}", self.name))))
     }
 }

@@ -7,10 +7,12 @@ use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
 
 use anyhow::{Result, bail};
+use nix::fcntl::{FcntlArg, fcntl};
 
 use crate::cli::framework::Value;
 
 const BUFFER_SIZE: usize = 64 << 10;
+const PIPE_SIZE: i32 = 1 << 20;
 
 /// The pager that was chosen before the command started. Empty for none.
 static PAGER: OnceLock<String> = OnceLock::new();
@@ -56,6 +58,8 @@ impl Output {
 
     pub fn plain() -> Result<Self> {
         let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        // A larger pipe saves most of the switches to its reader. Anything but a pipe refuses, which is fine.
+        let _ = fcntl(&stdout, FcntlArg::F_SETPIPE_SZ(PIPE_SIZE));
         Ok(Self { writer: BufWriter::with_capacity(BUFFER_SIZE, stdout), _pager: None })
     }
 

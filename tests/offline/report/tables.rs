@@ -208,7 +208,7 @@ fn mistakes_name_their_cause() {
 #[test]
 fn a_closed_pipe_is_quiet_and_a_full_disk_is_an_error() {
     let mut builder = Builder::new();
-    (0..3000).for_each(|number| _ = builder.stack(&format!("function_{number}"), 1));
+    (0..3000).for_each(|number| _ = builder.stack(&format!("function_{number:0500}"), 1));
     let scratch = saved(&builder);
     let closed = scratch.shell("$RPERF report --kallsyms kallsyms | head -1");
     assert_eq!((closed.status, closed.stderr.as_str()), (0, ""));
