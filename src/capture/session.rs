@@ -5,7 +5,7 @@
 //! falls between the two.
 
 use anyhow::{Result, ensure};
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 
 use super::copier::Layouts;
 use super::counters::{Counter, Counters, Purpose};
@@ -173,15 +173,16 @@ impl Session {
     }
 
     /// A LOST_SAMPLES record for each descriptor that found its ring full. The kernel's own LOST records miss what
-    /// was lost after the last record that fitted.
-    pub fn lost_sample_records(&self) -> Result<Vec<u8>> {
+    /// was lost after the last record that fitted. `reported` holds, by id, what earlier calls have counted.
+    pub fn lost_sample_records(&self, reported: &mut HashMap<u64, u64>) -> Result<Vec<u8>> {
         let mut records = Vec::new();
         for (counter, event) in self.counters.0.iter().zip(&self.events) {
             if !event.attr.read_format.contains(ReadFormat::LOST) {
                 continue;
             }
             for (descriptor, &id) in counter.descriptors.iter().zip(&event.ids) {
-                let lost = counter.read(descriptor)?.lost;
+                let total = counter.read(descriptor)?.lost;
+                let lost = total.saturating_sub(reported.insert(id, total).unwrap_or(0));
                 if lost != 0 {
                     write_record(&mut records, RecordType::LOST_SAMPLES, 0, |out| {
                         out.extend_from_slice(&lost.to_le_bytes());

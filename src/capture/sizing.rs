@@ -4,14 +4,13 @@
 //! its reader waits for a CPU, so where locked memory is short the snapshot shrinks: that costs only the outer frames
 //! of deep stacks, where a full ring would cost whole samples.
 
-use nix::sys::resource::{Resource, getrlimit};
-
 use super::sampling::Configured;
 use super::syntax::CallGraph;
+use crate::diagnosis::Situation;
 use crate::perfdata::attr::{kind, software};
 use crate::perfdata::{Attr, AttrFlags};
 use crate::sys::ring::page_size;
-use crate::sys::{procfs, sysfs};
+use crate::sys::procfs;
 
 /// perf's size, which every user may lock on each CPU.
 const USUAL_RING: usize = 512 << 10;
@@ -19,6 +18,8 @@ pub const LARGEST_RING: usize = 64 << 20;
 /// Milliseconds of samples that a ring holds if it may, and at the least.
 const COMFORTABLE_HOLD: usize = 60;
 const LEAST_HOLD: usize = 28;
+/// What a ring that is overwritten holds is all that the recording gets.
+const OVERWRITE_HOLD: usize = 480;
 /// Snapshots are as large as keeps the copying near this many bytes a second, within the bounds that follow.
 const SNAPSHOT_TRAFFIC: usize = 128 << 20;
 const USUAL_SNAPSHOT: usize = 32 << 10;
@@ -38,7 +39,9 @@ const READER_TRAFFIC: usize = 600 << 20;
 const READER_RINGS: usize = 32;
 /// The kernel's default limit, past which it throttles.
 const HIGHEST_RATE: u64 = 100_000;
-const CAP_IPC_LOCK: u32 = 14;
+/// Rings take this part of the machine's memory at most, or on a small machine this many bytes.
+const MEMORY_SHARE: usize = 32;
+const LEAST_MEMORY: usize = 32 << 20;
 
 /// What the events can put into one ring.
 #[derive(Clone, Copy, Debug, Default)]
@@ -53,6 +56,7 @@ pub struct Demand {
     expected_snapshot: usize,
     /// Whether the traffic is partly a guess.
     is_bursty: bool,
+    overwrites: bool,
 }
 
 impl Demand {
@@ -66,6 +70,7 @@ impl Demand {
                 let guess = if is_unwound || stored != 0 { SNAPSHOT_BURST_RATE } else { BURST_RATE };
                 if bursts <= BURSTS_AT_ONCE { guess } else { 0 }
             });
+            demand.overwrites |= event.attr.flags.contains(AttrFlags::WRITE_BACKWARD);
             demand.fixed_traffic += rate * (SAMPLE_SIZE + stored);
             if let Some(CallGraph::Auto(size)) = *call_graph {
                 demand.snapshot_rate += rate;
@@ -82,13 +87,17 @@ impl Demand {
         }
     }
 
+    fn least_hold(&self) -> usize {
+        if self.overwrites { OVERWRITE_HOLD } else { LEAST_HOLD }
+    }
+
     fn traffic(&self, snapshot: u32) -> usize {
         self.fixed_traffic + self.snapshot_rate * snapshot as usize
     }
 
     /// The size of each of `rings` rings, of which all must fit in `lockable` bytes.
     pub fn ring_size(&self, rings: usize, lockable: usize) -> usize {
-        let hold = COMFORTABLE_HOLD * if self.is_bursty { BURST_MARGIN } else { 1 };
+        let hold = (COMFORTABLE_HOLD * if self.is_bursty { BURST_MARGIN } else { 1 }).max(self.least_hold());
         let wanted = (self.traffic(self.full_snapshot as u32) / 1000 * hold).next_power_of_two();
         let room = (lockable / rings.max(1)).saturating_sub(page_size()).max(page_size());
         wanted.clamp(USUAL_RING, LARGEST_RING).min(1 << room.ilog2())
@@ -96,7 +105,7 @@ impl Demand {
 
     /// The largest snapshot that rings of this size can bear.
     pub fn snapshot_size(&self, ring_size: usize) -> u32 {
-        let spare_traffic = (ring_size * 1000 / LEAST_HOLD).saturating_sub(self.fixed_traffic);
+        let spare_traffic = (ring_size * 1000 / self.least_hold()).saturating_sub(self.fixed_traffic);
         let fitting = (spare_traffic / self.snapshot_rate.max(1)).min(ring_size / 8).max(SMALLEST_SNAPSHOT);
         (fitting & !1023).min(self.full_snapshot) as u32
     }
@@ -125,21 +134,12 @@ fn rate(attr: &Attr) -> Option<usize> {
     Some(rate.min(HIGHEST_RATE) as usize)
 }
 
-/// A share of the machine's memory, in bytes, that is fair to take for rings.
-fn fair_memory() -> usize {
-    procfs::memory_kib("MemTotal").map_or(256 << 20, |total| (total << 10) as usize / 32)
-}
-
-/// How much this user's rings may take in all. Other recordings by the same user can leave less.
+/// How much this user's rings may take in all: what may be locked, but no more than a fair share of the machine's
+/// memory. Other recordings by the same user can leave less.
 pub fn lockable_memory() -> usize {
-    let status = std::fs::read("/proc/self/status").unwrap_or_default();
-    let capabilities = procfs::field(&status, "CapEff").and_then(procfs::hex).unwrap_or(0);
-    let cpus = sysfs::online_cpus().map_or(1, |cpus| cpus.len());
-    let allowance = (procfs::kernel_setting::<usize>("perf_event_mlock_kb").unwrap_or(0) << 10) * cpus;
-    let is_unlimited = capabilities >> CAP_IPC_LOCK & 1 != 0 || procfs::kernel_setting("perf_event_paranoid") < Some(0);
-    let limit = getrlimit(Resource::RLIMIT_MEMLOCK).map_or(0, |(soft, _)| soft as usize);
-    let fair = fair_memory().max(allowance);
-    if is_unlimited { fair } else { allowance.saturating_add(limit).min(fair) }
+    let share = procfs::memory_kib("MemTotal").map_or(0, |total| (total << 10) as usize / MEMORY_SHARE);
+    let fair = share.max(LEAST_MEMORY);
+    Situation::read().lockable_kib().map_or(fair, |kib| fair.min((kib as usize).saturating_mul(1024)))
 }
 
 #[cfg(test)]

@@ -5,13 +5,15 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use nix::sys::signal::SigSet;
 pub use nix::sys::signal::Signal;
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::SignalOnly;
 
-/// One bit per signal that rperf has caught, and per caught signal that was ignored before.
+/// One bit per signal that rperf has caught, and per caught signal that was ignored or blocked before.
 static CAUGHT: AtomicU64 = AtomicU64::new(0);
 static WAS_IGNORED: AtomicU64 = AtomicU64::new(0);
+static WAS_BLOCKED: AtomicU64 = AtomicU64::new(0);
 
 /// Catches signals, on whichever thread they arrive. Its descriptor is readable while one is pending.
 #[derive(Debug)]
@@ -19,15 +21,21 @@ pub struct Signals(SignalDelivery<UnixStream, SignalOnly>);
 
 impl Signals {
     pub fn catch(signals: &[Signal]) -> io::Result<Self> {
+        let blocked = SigSet::thread_get_mask()?;
         for &signal in signals {
             let bit = 1 << signal as i32;
             if is_ignored(signal) {
                 WAS_IGNORED.fetch_or(bit, Ordering::Relaxed);
             }
+            if blocked.contains(signal) {
+                WAS_BLOCKED.fetch_or(bit, Ordering::Relaxed);
+            }
             CAUGHT.fetch_or(bit, Ordering::Relaxed);
         }
         let (read, write) = UnixStream::pair()?;
-        SignalDelivery::with_pipe(read, write, SignalOnly, signals.iter().map(|&signal| signal as i32)).map(Self)
+        let delivery = SignalDelivery::with_pipe(read, write, SignalOnly, signals.iter().map(|&signal| signal as i32))?;
+        signals.iter().copied().collect::<SigSet>().thread_unblock()?;
+        Ok(Self(delivery))
     }
 
     /// The signals that arrived since the last call. It does not block.
@@ -50,8 +58,10 @@ pub fn is_ignored(signal: Signal) -> bool {
     }
 }
 
-/// Gives a forked child the dispositions that rperf started with. It is async-signal-safe.
+/// Gives a forked child the dispositions and mask that rperf started with. It is async-signal-safe.
 pub(super) fn restore_dispositions() {
+    let was_blocked = |signal: &Signal| WAS_BLOCKED.load(Ordering::Relaxed) & 1 << *signal as i32 != 0;
+    let _ = Signal::iterator().filter(was_blocked).collect::<SigSet>().thread_block();
     // Rust's start-up code ignores SIGPIPE.
     let changed = CAUGHT.load(Ordering::Relaxed) | 1 << libc::SIGPIPE;
     for signal in (1..64).filter(|signal| changed & 1 << signal != 0) {

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use hashbrown::HashMap;
 
 use super::destination::Destination;
 use super::flags::Flags;
 use super::messages;
-use super::output::Output;
+use super::output::{Output, Written};
 use crate::capture::stacks::Stacks;
 use crate::capture::{Consumer, Drain, Request, Run, Session, Wake};
 use crate::perfdata::RecordType;
@@ -29,6 +30,7 @@ pub struct Recorder<'a> {
     file_started: Instant,
     is_sampling: bool,
     finished_files: VecDeque<PathBuf>,
+    reported_losses: HashMap<u64, u64>,
 }
 
 fn begin(stacks: &mut Stacks, mut existing: Vec<u8>) {
@@ -50,9 +52,8 @@ impl<'a> Recorder<'a> {
         let (output, mut stacks) = Output::start(destination, session, features, flags)?;
         begin(&mut stacks, session.track(&flags.synthesis)?);
         drain.attach(stacks);
-        let (file_started, finished_files) = (Instant::now(), VecDeque::new());
         let mut recorder =
-            Self { flags, session, features, drain, output, file_started, is_sampling: false, finished_files };
+            Self { flags, session, features, drain, output, file_started: Instant::now(), is_sampling: false, finished_files: VecDeque::new(), reported_losses: HashMap::new() };
         if flags.delay.is_none() {
             recorder.session.counters.start()?;
             recorder.note_sampling(true);
@@ -110,7 +111,7 @@ impl<'a> Recorder<'a> {
     fn switch_file(&mut self) -> Result<()> {
         let old_stacks = self.take_stacks()?;
         let existing = self.session.present_state(&self.flags.synthesis);
-        let written = self.output.finish(old_stacks, &[], self.flags)?;
+        let written = self.finish_file(old_stacks)?;
         self.retire()?;
         messages::switched(self.flags, &written, self.finished_files.back());
         let destination = Destination::open(self.flags.output.as_deref())?;
@@ -133,6 +134,10 @@ impl<'a> Recorder<'a> {
         self.drain.detach().context("the recording has no output")
     }
 
+    fn finish_file(&mut self, stacks: Stacks) -> Result<Written> {
+        self.output.finish(stacks, &self.session.lost_sample_records(&mut self.reported_losses)?, self.flags)
+    }
+
     /// Puts the time in a finished file's name, and removes the oldest such file if there are too many.
     fn retire(&mut self) -> Result<()> {
         self.finished_files.push_back(self.output.destination.add_timestamp()?);
@@ -146,7 +151,7 @@ impl<'a> Recorder<'a> {
     pub fn finish(mut self) -> Result<()> {
         self.session.counters.set_enabled(false)?;
         let stacks = self.take_stacks()?;
-        let written = self.output.finish(stacks, &self.session.lost_sample_records()?, self.flags)?;
+        let written = self.finish_file(stacks)?;
         if self.flags.timestamp_filename {
             self.retire()?;
         }

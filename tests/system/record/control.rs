@@ -110,6 +110,7 @@ fn overwriting_keeps_the_newest_samples_with_their_names() {
     assert!(recorded.samples().iter().any(|it| it.who.time > start + 280_000_000));
     assert!(scratch.perf("script -F ip,sym -i out.data").ok().matches(" compute").count() > 40);
 
+    record(&scratch, "--overwrite -g ./work spin 300").assert_sampled_ms(300);
     let _work = Background::work(&scratch, "idle 0");
     assert!(record(&scratch, "--overwrite -a sleep 0.05").maps_the_workload());
 }

@@ -18,9 +18,9 @@ fn the_workload_keeps_its_input_status_signals_and_limits() {
     let mut killed = Background::spawn(scratch.command(RPERF, "record -q -o out.data sh -c").arg("kill -USR1 $$"));
     assert_eq!(killed.wait(), -(Signal::SIGUSR1 as i32));
     let state = "sh -c 'grep -E \"^Sig(Ign|Blk)\" /proc/self/status; ulimit -n; ls /proc/self/fd'";
-    let setup = "trap '' INT HUP; ulimit -Sn 200";
-    let alone = scratch.shell(&format!("{setup}; {state}")).ok();
-    assert_eq!(scratch.shell(&format!("{setup}; $RPERF record -o out.data {state}")).ok(), alone);
+    let setup = "trap '' INT HUP; ulimit -Sn 200; env --block-signal=CHLD";
+    let alone = scratch.shell(&format!("{setup} {state}")).ok();
+    assert_eq!(scratch.shell(&format!("{setup} $RPERF record -o out.data {state}")).ok(), alone);
 }
 
 #[test]
