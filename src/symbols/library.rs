@@ -1,6 +1,6 @@
 //! All the DSOs of one recording, and the rules that turn a record into one of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -24,6 +24,7 @@ pub struct Library {
     live_files: LiveFiles,
     /// The latest kernel, which modules belong to.
     kernel: Mutex<Arc<Kernel>>,
+    module_starts: Mutex<BTreeSet<u64>>,
     dsos: Mutex<Dsos>,
 }
 
@@ -42,6 +43,7 @@ impl Library {
             origin: Arc::new(Origin::new(settings, header, saved)),
             live_files: LiveFiles::default(),
             kernel: Mutex::new(Arc::new(Kernel::new(b"", 0, None))),
+            module_starts: Mutex::default(),
             dsos: Mutex::default(),
         }
     }
@@ -121,7 +123,11 @@ impl Library {
             let listed = self.origin.listed_kernel_path(&name).filter(|_| path.starts_with(b"["));
             (name, listed.unwrap_or_else(|| path.to_vec()), Source::Module(lock(&self.kernel).clone()))
         });
-        Some(Mapping::new(dso, mmap.start, mmap.length, 0, true))
+        // A module's size counts data that lies elsewhere, so it can reach over the modules after it.
+        let mut starts = lock(&self.module_starts);
+        starts.insert(mmap.start);
+        let room = starts.range(mmap.start..).nth(1).map_or(u64::MAX, |next| next - mmap.start);
+        Some(Mapping::new(dso, mmap.start, mmap.length.min(room), 0, true))
     }
 
     fn kernel_at(&self, reference: &[u8], address: u64, build_id: Option<BuildId>) -> Arc<Dso> {

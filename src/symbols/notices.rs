@@ -33,7 +33,7 @@ fn listing<'a>(dsos: impl Iterator<Item = &'a Arc<Dso>>) -> Option<String> {
     let shown = names.iter().take(SHOWN).copied().collect::<Vec<_>>().join(", ");
     match names.len() {
         0 => None,
-        ..=SHOWN => Some(shown),
+        1..=SHOWN => Some(shown),
         count => Some(format!("{shown} and {} more", count - SHOWN)),
     }
 }

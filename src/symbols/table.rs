@@ -144,8 +144,8 @@ impl Table {
         self.entries.is_empty()
     }
 
-    pub fn first_start(&self) -> Option<u64> {
-        Some(self.entries().first()?.start.get().wrapping_add(self.shift))
+    pub fn has_symbol_at(&self, start: u64) -> bool {
+        self.find(start).is_some_and(|symbol| symbol.start == start)
     }
 
     fn raw_name(&self, entry: &Entry) -> &[u8] {

@@ -136,7 +136,7 @@ impl Kernel {
         let from_file = || {
             let file = self.file(origin)?;
             let table = file.modules.get(name.as_bytes())?;
-            let is_same_boot = self.shift_from(&file.core) == Some(0) && table.first_start() == Some(start);
+            let is_same_boot = self.shift_from(&file.core) == Some(0) && table.has_symbol_at(start);
             (is_same_boot || origin.settings.kallsyms.is_some()).then(|| counted_from(table, start))
         };
         if origin.settings.kallsyms.is_some() { from_file() } else { from_running().or_else(from_file) }

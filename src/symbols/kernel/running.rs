@@ -78,7 +78,7 @@ impl Running {
         cached(&format!("{}-{:x}-{}", module.name, module.start, loading.ino()), || {
             // A copy read earlier will do only if the module was already there.
             let earlier = table_in(self.kallsyms.get_or_init(read_kallsyms).as_ref()?);
-            earlier.filter(|table| table.first_start() == Some(module.start)).or_else(|| table_in(&read_kallsyms()?))
+            earlier.filter(|table| table.has_symbol_at(module.start)).or_else(|| table_in(&read_kallsyms()?))
         })
     }
 

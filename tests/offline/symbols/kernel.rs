@@ -22,6 +22,14 @@ fn kallsyms_from_another_boot_is_shifted_and_names_modules() {
 }
 
 #[test]
+fn a_module_ends_where_the_next_one_starts() {
+    let library = library(Settings::default());
+    let map = |start, name| library.map(&Mmap { start, length: 0x9000, ..code(name) }, CpuMode::Kernel).unwrap();
+    assert_eq!(map(MODULE + 0x2000, b"[later]").end, MODULE + 0xb000);
+    assert_eq!(map(MODULE, b"[earlier]").end, MODULE + 0x2000);
+}
+
+#[test]
 fn another_kernel_never_takes_the_running_ones_names() {
     let scratch = Scratch::new();
     let mut header = Header::default();

@@ -72,9 +72,11 @@ impl<'a> Parser<'a> {
     }
 
     fn skip_discriminator(&mut self) {
-        let is_long = self.eat("__");
-        if (is_long || self.eat("_")) && self.number().is_some_and(|number| number >= 10) && is_long {
+        if self.eat("__") {
+            self.number();
             self.eat("_");
+        } else if self.eat("_") {
+            self.number();
         }
     }
 
