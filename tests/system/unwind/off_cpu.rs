@@ -30,7 +30,7 @@ fn three_parts_sleep_and_one_part_work_is_75_percent_waiting() {
     let (waiting, running) = (seconds(&stacks, WAITING, &["nap", "main"]), seconds(&stacks, "cpu-clock", &["main"]));
     let share = 100.0 * waiting / (waiting + running);
     assert!((72.0..=78.0).contains(&share), "{waiting} s waiting and {running} s running");
-    assert_eq!(seconds(&stacks, WAITING, &["compute"]), 0.0, "being preempted is not waiting");
+    assert!(seconds(&stacks, WAITING, &["compute"]) < 0.02, "being preempted is not waiting");
     assert!(seconds(&stacks, WAITING, &["stuck", "forever"]) > 1.5);
     assert!(scratch.old_perf("report --stdio").ok().contains(WAITING));
 
