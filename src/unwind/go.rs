@@ -16,9 +16,11 @@ const MAGIC: [u32; 2] = [0xffff_fff0, 0xffff_fff1];
 const MAX_CHANGES: usize = 65_536;
 
 /// Functions at the bottom of a stack. Go's DWARF does not mark them.
-const ROOTS: [&str; 6] = ["goexit", "mstart", "rt0_go", "mcall", "morestack", "clone"];
+const ROOTS: [&str; 6] =
+    ["runtime.goexit", "runtime.mstart", "runtime.rt0_go", "runtime.mcall", "runtime.morestack", "runtime.clone"];
 /// Functions that make their calls on the thread's stack and not the goroutine's.
-const SWITCHES: [&str; 4] = ["systemstack", "asmcgocall", "nanotime1", "walltime"];
+const SWITCHES: [&str; 5] =
+    ["runtime.systemstack", "runtime.asmcgocall", "runtime.nanotime1", "runtime.walltime", "time.now"];
 
 pub(super) fn table(elf: &Elf) -> Option<&[u8]> {
     elf.section(".gopclntab").or_else(|| elf.section(".data.rel.ro.gopclntab")).map(|section| section.data)
@@ -92,8 +94,8 @@ impl<'a> Function<'a> {
 
 /// Adds what Go's tables leave out to the rule for an address in the function `name`.
 pub(super) fn refine(isa: &Isa, name: &[u8], mut recipe: Recipe, is_exact: bool) -> Rule {
-    let name = name.strip_prefix(b"runtime.").map(|name| name.strip_suffix(b".abi0").unwrap_or(name));
-    let is_among = |names: &[&str]| names.iter().any(|other| name == Some(other.as_bytes()));
+    let name = name.strip_suffix(b".abi0").unwrap_or(name);
+    let is_among = |names: &[&str]| names.iter().any(|other| name == other.as_bytes());
     let has_record = isa.arch == Arch::X86_64 && matches!(recipe.cfa, Cfa::Register(_, 16..));
     if is_among(&ROOTS) {
         return Rule::Stop(Stop::Complete);

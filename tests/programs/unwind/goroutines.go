@@ -1,5 +1,7 @@
-// A known chain in a goroutine, with a leaf that has no frame.
+// Known chains in a goroutine: to a leaf that has no frame, and into the vDSO, which runs on the thread's stack.
 package main
+
+import "time"
 
 //go:noinline
 func leaf(value int) int { return value*3 + 1 }
@@ -15,8 +17,16 @@ func spin() (sum int) {
 	return
 }
 
+//go:noinline
+func clock() int {
+	for i := 0; i < 2_000_000; i++ {
+		time.Now()
+	}
+	return 0
+}
+
 func main() {
 	done := make(chan int)
-	go func() { done <- spin() }()
+	go func() { done <- spin() + clock() }()
 	<-done
 }

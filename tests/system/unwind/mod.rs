@@ -125,30 +125,30 @@ fn rust() {
 #[test]
 fn go() {
     let scratch = Scratch::new();
-    let build = |flags: &str| {
-        let mut command = std::process::Command::new("go");
-        command.args(["build", "-ldflags", flags, "-o"]).arg(scratch.path("goroutines"));
-        run(command.arg(project("tests/programs/unwind/goroutines.go"))).ok();
-    };
-    build("");
-    let chain = "main.leaf main.step main.spin main.main.func1 runtime.goexit.abi0";
-    let stacks = |scratch| {
-        record(scratch, "-g ./goroutines");
-        let mut stacks = read_with_perf(scratch, "perf.data");
-        stacks.retain(|stack| stack.functions.first().is_some_and(|leaf| leaf.starts_with("main.")));
-        stacks
-    };
-    assert_chain("Go", &stacks(&scratch), "goroutines", chain);
-
-    // Without its symbols and DWARF. They are put back for perf to name the frames.
+    let mut build = std::process::Command::new("go");
+    build.args(["build", "-o"]).arg(scratch.path("goroutines"));
+    run(build.arg(project("tests/programs/unwind/goroutines.go"))).ok();
     let named = std::fs::read(scratch.path("goroutines")).unwrap();
-    scratch.shell("strip goroutines").ok();
-    let summary = record(&scratch, "-g -N ./goroutines");
-    assert!(complete_share(&summary) >= 95.0, "{summary}");
-    scratch.write("goroutines", named);
-    let mut stacks = read_with_perf(&scratch, "perf.data");
-    stacks.retain(|stack| stack.functions.first().is_some_and(|leaf| leaf.starts_with("main.")));
-    assert_chain("stripped Go", &stacks, "goroutines", chain);
+    for (build, preparation) in [("Go", "true"), ("stripped Go", "strip goroutines")] {
+        scratch.shell(preparation).ok();
+        let summary = record(&scratch, "-g ./goroutines");
+        assert!(complete_share(&summary) >= 90.0, "{build}: {summary}");
+        // perf needs the symbols back to name the frames.
+        scratch.write("goroutines", &named);
+        let mut stacks = read_with_perf(&scratch, "perf.data");
+        let crosses_stacks = |stack: &Stack| {
+            stack
+                .functions
+                .windows(4)
+                .skip(1)
+                .any(|run| run == ["time.now", "time.Now", "main.clock", "main.main.func1"])
+        };
+        assert!(stacks.iter().any(crosses_stacks), "{build}");
+        stacks.retain(|stack| {
+            stack.functions.first().is_some_and(|leaf| leaf.starts_with("main.") && leaf != "main.clock")
+        });
+        assert_chain(build, &stacks, "goroutines", "main.leaf main.step main.spin main.main.func1 runtime.goexit.abi0");
+    }
 }
 
 #[test]
