@@ -212,13 +212,17 @@ impl<'a> Script<'a> {
     }
 
     fn passes_code(&self, leaf: &Frame<'_>) -> bool {
-        let (dso, symbol) = (leaf.mapping.map(|mapping| &*mapping.dso), leaf.symbol());
+        let dso = leaf.mapping.map(|mapping| &*mapping.dso);
+        // First, so that the other binaries' symbols are never loaded.
+        if !self.binaries.passes_code(dso, None) {
+            return false;
+        }
+        let symbol = leaf.symbol();
         let function = symbol.map(|symbol| leaf.address.wrapping_sub(leaf.offset.wrapping_sub(symbol.start)));
         let is_hit = |&address: &u64| {
             function == Some(address) || leaf.address.wrapping_sub(address) < self.settings.address_range
         };
-        self.settings.filter.passes_code(dso, symbol)
-            || self.addresses.iter().any(is_hit) && self.binaries.passes_code(dso, symbol)
+        self.settings.filter.passes_code(dso, symbol) || self.addresses.iter().any(is_hit)
     }
 }
 

@@ -70,15 +70,8 @@ pub(super) struct Places {
 impl Places {
     /// Appends what follows the frame's address, and tells whether a call chain goes on after it.
     #[inline]
-    pub fn print(
-        &mut self,
-        out: &mut Vec<u8>,
-        script: &Script<'_>,
-        frame: &Frame<'_>,
-        role: Role,
-        all: Fields,
-    ) -> bool {
-        let fields = role.fields(all);
+    pub fn print(&mut self, out: &mut Vec<u8>, place: &Place<'_>) -> bool {
+        let &Place { frame, role, fields, .. } = place;
         let style = fields.bits() << 4 | (role as u64) << 1 | u64::from(frame.is_return);
         let key = match frame.mapping {
             Some(mapping) => (frame.offset, u64::from(mapping.dso.id()) << 32 | style),
@@ -86,7 +79,7 @@ impl Places {
         };
         let entry = match self.entries.get(&key) {
             Some(entry) => *entry,
-            None => self.add(key, &Place { script, frame, role, fields }),
+            None => self.add(key, place),
         };
         let text = &self.text[entry.start as usize..entry.end as usize];
         if entry.has_inlines {
@@ -105,16 +98,8 @@ impl Places {
 
     /// The same, for a place that is unlikely to come up again soon.
     #[inline]
-    pub fn print_once(
-        &mut self,
-        out: &mut Vec<u8>,
-        script: &Script<'_>,
-        frame: &Frame<'_>,
-        role: Role,
-        all: Fields,
-    ) -> bool {
-        !Place { script, frame, role, fields: role.fields(all) }
-            .print(out, &mut self.lines, |out| out.address(frame.address))
+    pub fn print_once(&mut self, out: &mut Vec<u8>, place: &Place<'_>) -> bool {
+        !place.print(out, &mut self.lines, |out| out.address(place.frame.address))
     }
 
     #[cold]
@@ -132,14 +117,19 @@ impl Places {
     }
 }
 
-struct Place<'a> {
+pub(super) struct Place<'a> {
     script: &'a Script<'a>,
     frame: &'a Frame<'a>,
     role: Role,
     fields: Fields,
 }
 
-impl Place<'_> {
+impl<'a> Place<'a> {
+    #[inline]
+    pub fn new(script: &'a Script<'a>, frame: &'a Frame<'a>, role: Role, fields: Fields) -> Self {
+        Self { script, frame, role, fields: role.fields(fields) }
+    }
+
     /// Tells whether it is one of the functions at which chains stop.
     #[inline]
     fn print(&self, out: &mut Vec<u8>, lines: &mut Lines, print_address: impl Fn(&mut Vec<u8>)) -> bool {

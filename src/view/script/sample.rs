@@ -2,7 +2,7 @@
 
 use super::fields::Fields;
 use super::line::Line;
-use super::places::Role;
+use super::places::{Place, Role};
 use super::{Layout, Printer};
 use crate::perfdata::data_source::{DataSource, size_name};
 use crate::perfdata::sample::{Branch, Registers, context};
@@ -35,7 +35,7 @@ impl<'a> Printer<'a> {
         } else if fields.contains(Fields::IP) {
             self.out.push(b' ');
             self.out.address(sample.ip);
-            self.worker.places.print_once(self.out, self.script, &item.leaf(sample), Role::Leaf, fields);
+            self.worker.places.print_once(self.out, &Place::new(self.script, &item.leaf(sample), Role::Leaf, fields));
         }
         self.after_ip(layout, item, sample);
         self.out.push(b'\n');
@@ -51,9 +51,10 @@ impl<'a> Printer<'a> {
         for (depth, frame) in self.stack.iter().take(settings.max_stack).enumerate() {
             out.push(b'\t');
             out.address(frame.address);
+            let place = Place::new(self.script, frame, Role::Chain, fields);
             let goes_on = match depth {
-                0 => self.worker.places.print_once(out, self.script, frame, Role::Chain, fields),
-                _ => self.worker.places.print(out, self.script, frame, Role::Chain, fields),
+                0 => self.worker.places.print_once(out, &place),
+                _ => self.worker.places.print(out, &place),
             };
             if !goes_on {
                 return;
@@ -120,7 +121,7 @@ impl<'a> Printer<'a> {
         self.out.address(sample.address);
         if layout.names_address {
             let frame = item.frame_at_any_level(sample.address, sample.who.time);
-            self.worker.places.print_once(self.out, self.script, &frame, Role::Data, layout.fields);
+            self.worker.places.print_once(self.out, &Place::new(self.script, &frame, Role::Data, layout.fields));
         }
     }
 
@@ -186,7 +187,7 @@ impl<'a> Printer<'a> {
             }
             if let Some(frame) = frame.filter(|_| is_named || has_binary) {
                 let role = if is_named { Role::NamedBranch } else { Role::Branch };
-                self.worker.places.print(self.out, self.script, &frame, role, fields);
+                self.worker.places.print(self.out, &Place::new(self.script, &frame, role, fields));
             }
             self.out.push(b'/');
         }

@@ -25,7 +25,10 @@ fn kernel_names_come_from_kallsyms_or_a_vmlinux() {
 
     builder.save(&scratch, "perf.data");
     link(&scratch, "image", 0xffff_ffff_8100_0000);
-    assert_eq!(scratch.rperf("script -G -F ip,sym,dso --vmlinux image").ok(), " ffffffff81000110 _Z4worki (image)\n");
+    assert_eq!(
+        scratch.rperf("script -G -F ip,sym,dso --vmlinux image --show-kernel-path").ok(),
+        " ffffffff81000110 _Z4worki (image)\n"
+    );
     assert!(!scratch.rperf("script -G -F ip,sym --vmlinux image --ignore-vmlinux").ok().contains("work"));
 }
 

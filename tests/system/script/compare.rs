@@ -11,7 +11,7 @@ static FORGOTTEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^ *:\d+( .*)$"
 /// perf names the next function if a call is the last instruction of its caller.
 static NEXT_FUNCTION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^(\t +[0-9a-f]+ )\S+\+0x0( .*)$").unwrap());
 /// perf names the vDSO after its own temporary copy.
-pub static VDSO_COPY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"/tmp/perf-vdso\.so-\w+").unwrap());
+static VDSO_COPY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"/tmp/perf-vdso\.so-\w+").unwrap());
 
 fn perf_is_wrong(perfs: &str, ours: &str) -> bool {
     FORGOTTEN.captures(perfs).is_some_and(|parts| ours.ends_with(&parts[1]))
@@ -27,6 +27,13 @@ pub fn assert_agree(what: &str, perfs: &str, ours: &str) {
         _ => line,
     });
     assert_same_text(what, &corrected.collect::<String>(), ours);
+}
+
+/// perf's list of build ids, with the vDSO under its own name and so at the end.
+pub fn with_vdso_last(listing: &str) -> String {
+    let mut lines: Vec<_> = listing.split_inclusive('\n').map(|line| VDSO_COPY.replace(line, "[vdso]")).collect();
+    lines.sort_by_key(|line| line.ends_with(" [vdso]\n"));
+    lines.concat()
 }
 
 /// Runs both tools, and gives the text on which they agree. It must not be empty.

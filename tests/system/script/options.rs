@@ -1,16 +1,14 @@
-//! The options that pick samples or change times, on a recording of the whole machine.
+//! The options that pick samples or change times.
 
 use super::compare::{record, same, workload};
 use crate::support::{Scratch, assert_same_text};
-
-/// Other programs run too, and perf is no oracle for all of their names.
-const NO_NAMES: &str = "script -F comm,pid,tid,cpu,time,event,ip";
 
 #[test]
 fn filters_pick_what_perfs_do() {
     let scratch = Scratch::new();
     workload(&scratch, "spin");
-    record(&scratch, "-a -e cpu-clock ./spin 60");
+    scratch.write("run", "./spin 30 & ./spin 30; wait");
+    record(&scratch, "--sample-cpu -e cpu-clock sh run");
     let first = scratch.rperf("script -S leaf -c spin -F pid,cpu,time,ip").ok();
     let [pid, cpu, time, ip] = first.split_whitespace().take(4).collect::<Vec<_>>()[..] else { panic!("{first}") };
     let (cpu, time) = (cpu.trim_matches(['[', ']']).parse::<u32>().unwrap(), time.trim_end_matches(':'));
@@ -26,7 +24,7 @@ fn filters_pick_what_perfs_do() {
         "--dsos spin --reltime".to_owned(),
         "--deltatime".to_owned(),
     ] {
-        same(&scratch, &format!("{NO_NAMES} {filter}"));
+        same(&scratch, &format!("script -F +pid {filter}"));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use regex_lite::Regex;
 
-use super::compare::{VDSO_COPY, assert_agree, same};
+use super::compare::{assert_agree, same, with_vdso_last};
 use crate::support::{Scratch, assert_same_text, shared_recordings};
 
 /// perf 7.3 fails on these, so perf 6.1 is the oracle.
@@ -104,11 +104,9 @@ fn build_ids() {
             return assert_eq!(sorted(&scratch.old_perf("buildid-list").stdout), sorted(&ours), "{name}");
         }
         let perfs = scratch.perf("buildid-list").ok();
-        let mut lines: Vec<_> = perfs.split_inclusive('\n').map(|line| VDSO_COPY.replace(line, "[vdso]")).collect();
-        lines.sort_by_key(|line| line.ends_with(" [vdso]\n"));
         // perf gives up on the compressed records and tracing data of a pipe.
         if !(perfs.is_empty() && (name.starts_with("pipe-zstd") || name.starts_with("pipe-tracepoint"))) {
-            assert_same_text(name, &lines.concat(), &ours);
+            assert_same_text(name, &with_vdso_last(&perfs), &ours);
         }
     });
 }
