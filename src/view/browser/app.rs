@@ -19,6 +19,7 @@ use crate::view::annotate::Function;
 use crate::view::report::EventGroup;
 
 const NO_STACKS: &str = "This needs call stacks: sample with -g";
+const NO_MEANING: &str = "That key does nothing here; ? lists those that do";
 const NO_FUNCTION: &str = "This needs a line that names a function";
 
 /// A view that lies over the table.
@@ -138,6 +139,13 @@ impl Browser {
         result
     }
 
+    /// For the time between keys. A live table is replaced too soon for it to pay.
+    pub fn prepare(&mut self) {
+        if !self.is_live() {
+            self.table.iter_mut().for_each(|table| table.prepare(&self.scene));
+        }
+    }
+
     fn narrow(&mut self) {
         self.table.iter_mut().for_each(|table| table.narrow(&self.scene));
     }
@@ -209,6 +217,7 @@ impl Browser {
             (Char('z'), _) if self.is_live() => self.order(Control::ToggleZeroing),
             (Char('f'), _) if self.is_live() => self.order(Control::ToggleFreezing),
             (Char('i'), _) => self.describe(),
+            (Char('Q'), _) => self.is_done = true,
             (Char('q'), view) if view.is_none() || self.is_about_code => self.is_done = true,
             (Char('q') | Esc | Left | Backspace, Some(_)) | (Char('g'), Some(View::Flame(_))) => {
                 self.views.pop();
@@ -216,7 +225,7 @@ impl Browser {
             }
             (Char('/'), Some(View::Code(_))) => self.prompt = Some((Question::Search, String::new())),
             (Char('P'), Some(View::Code(code))) => self.message = Some(code.save(scene, &self.lister)),
-            (_, Some(View::Code(_))) => bail!("That key does nothing here; ? lists those that do"),
+            (_, Some(View::Code(_))) => bail!(NO_MEANING),
             (Tab | BackTab, _) => {
                 self.event = (self.event + if key == Tab { 1 } else { count - 1 }) % count;
                 self.rebuild()?;
@@ -234,7 +243,7 @@ impl Browser {
                 self.views.push(View::Neighbours(view));
             }
             (_, None) => self.act_on_table(key)?,
-            _ => bail!("That key does nothing here; ? lists those that do"),
+            _ => bail!(NO_MEANING),
         }
         Ok(())
     }
@@ -258,7 +267,7 @@ impl Browser {
             },
             Left | Esc | Backspace if !scene.filter.is_empty() => scene.filter.clear(),
             Left | Esc | Backspace => _ = scene.zooms.pop().context("There is no zoom to leave; q quits")?,
-            _ => bail!("That key does nothing here; ? lists those that do"),
+            _ => bail!(NO_MEANING),
         }
         self.narrow();
         Ok(())
@@ -388,6 +397,6 @@ fn menu(scene: &Scene, table: &TableView) -> Popup {
         items.extend(function.map(|function| ('b', format!("Callers and callees of {}", function.label()))));
         items.push(('g', "Flame graph".to_owned()));
     }
-    items.extend([('P', "Write the lines to perf.hist.N".to_owned()), ('q', "Exit".to_owned())]);
+    items.extend([('P', "Write the lines to perf.hist.N".to_owned()), ('Q', "Exit".to_owned())]);
     Popup::menu(items)
 }

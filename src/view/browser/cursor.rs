@@ -60,6 +60,11 @@ impl Cursor {
         self.at = line;
     }
 
+    /// Scrolls to show this many lines below the cursor, as far as it stays on the screen.
+    pub fn reveal(&mut self, lines: usize) {
+        self.top = self.top.max((self.at + lines + 1).saturating_sub(self.area.height.into())).min(self.at);
+    }
+
     /// Draws the lines around the cursor.
     pub fn draw<'a>(
         &mut self,

@@ -11,7 +11,7 @@ use ratatui::text::{Line, Span};
 
 use super::scene::{Name, Scene};
 use super::screen::Input;
-use super::style::{self, fit};
+use super::style::{self, fit_name};
 use crate::perfdata::CpuMode;
 use crate::profile::{CallNode, CallOrder, CallTrees, FrameId, FrameRef};
 use crate::view::report::percent_of;
@@ -163,7 +163,7 @@ impl FlameView {
             if !wanted.is_empty() && frame.is_some() && label.to_lowercase().contains(&wanted) {
                 look = look.bg(Color::Indexed(MATCH_COLOR)).add_modifier(Modifier::BOLD | Modifier::UNDERLINED);
             }
-            let text = if area.width > 2 { fit(&label, usize::from(area.width) - 1) } else { String::new() };
+            let text = if area.width > 2 { fit_name(&label, usize::from(area.width) - 1) } else { String::new() };
             style::put(buffer, area, format!("▏{text}").into(), look);
             if node == self.selected {
                 style::select(buffer, area);

@@ -64,7 +64,7 @@ const LIVE: &[Binding] = &[
 ];
 
 const LAST: &[Binding] =
-    &[("?", "This help; h and F1 too", "help"), ("q", "Go back, or quit; Ctrl-C always quits", "quit")];
+    &[("?", "This help; h and F1 too", "help"), ("q", "Go back, or quit; Q or Ctrl-C always quits", "quit")];
 
 fn all(view: &'static [Binding], is_live: bool) -> impl Iterator<Item = &'static Binding> {
     view.iter().chain(if is_live { LIVE } else { &[] }).chain(LAST)

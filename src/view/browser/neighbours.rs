@@ -12,6 +12,9 @@ use super::style;
 use crate::profile::{CallNode, CallOrder, CallTrees, Detail, FrameId, Weight};
 use crate::view::report::percent_of;
 
+/// The columns before a name.
+const MARGIN: usize = 9;
+
 #[derive(Default)]
 struct Side {
     calls: Vec<(FrameId, Weight)>,
@@ -118,11 +121,13 @@ impl NeighboursView {
         let halves: [Rect; 2] = Layout::horizontal([Constraint::Fill(1); 2]).spacing(2).areas(area);
         for (index, (side, title)) in self.sides.iter_mut().zip(["Callers", "Callees"]).enumerate() {
             let (heading, list) = style::first_line(halves[index]);
-            style::put(buffer, heading, format!("{:9}{title}", "").into(), style::HEADING);
+            style::put(buffer, heading, format!("{:MARGIN$}{title}", "").into(), style::HEADING);
+            let room = (side.cursor.shift == 0).then(|| usize::from(list.width).saturating_sub(MARGIN));
             side.cursor.draw(buffer, list, side.calls.len(), index == self.active, |line| {
                 let (frame, weight) = side.calls[line];
-                let label = Span::styled(scene.profile.frame(frame).label().into_owned(), scene.label(frame).style);
-                Line::from(vec![share(weight), "  ".into(), label])
+                let label = scene.profile.frame(frame).label();
+                let label = room.map_or_else(|| label.to_string(), |room| style::fit_name(&label, room));
+                Line::from(vec![share(weight), "  ".into(), Span::styled(label, scene.label(frame).style)])
             });
         }
     }

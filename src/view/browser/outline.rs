@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
+use rayon::prelude::*;
 
 use super::scene::{Scene, Zoom};
 use crate::profile::{
@@ -60,7 +61,7 @@ pub struct Outline {
     pub lines: Vec<usize>,
     /// The zooms that the tables were built with. The others only hide rows.
     narrowing: Vec<Zoom>,
-    /// For each row of the last level, what the filter looks in. Made on first use.
+    /// For each row of the last level, what the filter looks in.
     names: Vec<String>,
 }
 
@@ -115,13 +116,20 @@ impl Outline {
         &self.levels[self.levels.len() - 1]
     }
 
+    /// Makes what the filter looks in, unless that has been done.
+    pub fn list_names(&mut self, scene: &Scene) {
+        if self.names.is_empty() {
+            let keys = searched_keys(&scene.settings.layout.keys);
+            let rows = self.nodes[self.last_level().nodes.clone()].par_iter().filter_map(Node::row);
+            self.names = rows.map(|row| self.cells(keys.iter().copied(), row).to_lowercase()).collect();
+        }
+    }
+
     /// Hides the rows that are outside the zooms or the filter, and sets what percentages are of.
     pub fn filter(&mut self, scene: &Scene) {
         let (leaves, wanted) = (self.last_level().nodes.clone(), scene.filter.to_lowercase());
-        if !wanted.is_empty() && self.names.is_empty() {
-            let keys = searched_keys(&scene.settings.layout.keys);
-            let rows = self.nodes[leaves.clone()].iter().filter_map(Node::row);
-            self.names = rows.map(|row| self.cells(keys.iter().copied(), row).to_lowercase()).collect();
+        if !wanted.is_empty() {
+            self.list_names(scene);
         }
         let (finder, keys) = (memchr::memmem::Finder::new(&wanted), &scene.settings.layout.keys);
         let zooms: Vec<&Zoom> = scene.zooms.iter().filter(|zoom| zoom.follows(keys)).collect();

@@ -162,6 +162,7 @@ fn serve(mut browser: Browser, requests: &Receiver<Request>, mut updates: Receiv
         browser.draw(&mut picture);
         if requests.is_empty() {
             let _ = answers.send(Answer::Picture(picture, handled));
+            browser.prepare();
         }
     };
     let _ = answers.send(Answer::End(result));

@@ -45,6 +45,17 @@ pub fn fit(text: &str, width: usize) -> String {
     fitted + &" ".repeat(padding)
 }
 
+/// Like [`fit`], but a function first loses its outer modules, which tell less than its own name.
+pub fn fit_name(name: &str, width: usize) -> String {
+    let path = &name[..name.find('(').unwrap_or(name.len())];
+    let starts = || path.match_indices("::").map(|(start, _)| start + "::".len());
+    let start = starts().find(|&start| path.len() - start < width).or_else(|| starts().last());
+    match start.filter(|_| path.width() > width) {
+        Some(start) => fit(&format!("…{}", &name[start..]), width),
+        None => fit(name, width),
+    }
+}
+
 /// Replaces the area's contents.
 pub fn put(buffer: &mut Buffer, area: Rect, line: Line<'_>, style: Style) {
     Clear.render(area, buffer);
@@ -55,7 +66,7 @@ pub fn put(buffer: &mut Buffer, area: Rect, line: Line<'_>, style: Style) {
 pub fn put_item(buffer: &mut Buffer, area: Rect, line: Line<'_>, shift: u16, is_selected: bool) {
     let is_cut = line.width() > usize::from(shift) + usize::from(area.width);
     Paragraph::new(line).scroll((0, shift)).render(area, buffer);
-    if is_cut && area.width > 1 {
+    if is_cut && area.width > 1 && area.height > 0 {
         let (last, y) = (area.right() - 1, area.y);
         if buffer[(last - 1, y)].symbol().width() > 1 {
             buffer[(last - 1, y)].set_char(' ');
@@ -92,5 +103,7 @@ mod tests {
         assert_eq!(fit("関数関数", 8), "関数関数");
         assert_eq!(fit("関数関数", 6), "関数… ");
         assert_eq!(fit("main", 0), "");
+        assert_eq!(fit_name("engine::Core::search(a::B)", 14), "…Core::search…");
+        assert_eq!(fit_name("engine::Core::search", 6), "…sear…");
     }
 }

@@ -39,6 +39,11 @@ impl TableView {
         }
     }
 
+    /// Does ahead of time what the filter's first key would have to.
+    pub fn prepare(&mut self, scene: &Scene) {
+        self.outline.list_names(scene);
+    }
+
     /// For new zooms, a new filter or new limits.
     pub fn narrow(&mut self, scene: &Scene) {
         match self.outline.suits(scene) {
@@ -129,6 +134,9 @@ impl TableView {
             fold(outline, scene, node, key);
             outline.flatten(scene);
         });
+        let below = self.outline.lines.iter().skip(self.cursor.at + 1);
+        let depth = self.selected().map_or(0, |node| self.outline.nodes[node].depth);
+        self.cursor.reveal(below.take_while(|&&line| self.outline.nodes[line].depth > depth).count());
         true
     }
 
