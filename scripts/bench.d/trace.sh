@@ -5,7 +5,7 @@
 trace_events() {
   "$REFERENCE" record -q -m 64M -o "$OUT" \
     -e 'raw_syscalls:*,syscalls:sys_enter_openat,kmem:kmem_cache_alloc,kmem:kmem_cache_free,kmem:kfree,sched:sched_switch' \
-    bash -c 'for ((i = 0; i < 42000; i++)); do read -r </proc/self/comm; done'
+    bash -c 'for ((i = 0; i < 25000; i++)); do read -r </proc/self/comm; done'
 }
 
 recording tracepoints.data trace_events

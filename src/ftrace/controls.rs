@@ -82,7 +82,9 @@ impl<'a> Controls<'a> {
 
     /// Fails if somebody runs a tracer that `file` would disturb, or that could disturb rperf through it.
     fn check_unshared(&self, file: &str) -> Result<()> {
-        let obeys = |tracer: &str| tracer == self.tracer.name() || file == "tracing_thresh" && tracer != "function";
+        let obeys = |tracer: &str| {
+            tracer == self.tracer.name() || file == "tracing_thresh" && !matches!(tracer, "function" | "blk")
+        };
         let Some((tracer, place)) = self.running.iter().find(|(tracer, _)| obeys(tracer)) else { return Ok(()) };
         bail!(
             "{file} applies to the whole kernel and is in use: {0} is running the {tracer} tracer.\n\
@@ -120,6 +122,15 @@ impl<'a> Controls<'a> {
     pub fn set(&mut self, file: &str, value: impl ToString) -> Result<()> {
         let value = value.to_string();
         self.prepare(file, &value)?.map_or(Ok(()), |place| place.write(file, &value))
+    }
+
+    pub fn set_buffer_size(&mut self, kib: u64) -> Result<()> {
+        let file = "buffer_size_kb";
+        let will_grow = |top: &Tracefs| top.read_text(file).is_ok_and(|size| size.contains("expanded"));
+        let promised = (self.is_private() && will_grow(self.top)).then(|| setting(self.top, file)).transpose()?;
+        self.set(file, kib)?;
+        // The top level's buffer grows on first use. Linux 6.1 forgets that once an instance has been sized.
+        promised.filter(|_| !will_grow(self.top)).map_or(Ok(()), |size| self.top.write(file, &size))
     }
 
     /// Replaces a list of functions.

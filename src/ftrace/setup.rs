@@ -145,7 +145,7 @@ fn set_buffer_size(controls: &mut Controls<'_>, wanted: Option<u64>) -> Result<(
         size >> 10,
         free >> 10
     );
-    controls.set("buffer_size_kb", size.div_ceil(1024)).context("cannot size the trace buffers")
+    controls.set_buffer_size(size.div_ceil(1024)).context("cannot size the trace buffers")
 }
 
 #[cfg(test)]

@@ -7,6 +7,8 @@ use super::field::extend;
 /// Widths and precisions stop here, which is the size of the kernel's own line buffer.
 pub(super) const MAX_WIDTH: usize = 4096;
 
+pub(super) const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
+
 /// The flags, width and precision of a conversion.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Layout {
@@ -83,10 +85,15 @@ impl Layout {
             out.extend_from_slice(b"0x");
         }
         let digits = out.len();
+        let least = match self.precision {
+            Some(precision) => precision.min(MAX_WIDTH),
+            None if self.zeros && !self.left => self.width.saturating_sub(digits - start),
+            None => 0,
+        };
         match letter {
             _ if value == 0 && self.precision == Some(0) => {}
-            'x' | 'X' => push_digits::<16>(out, value),
-            'o' => push_digits::<8>(out, value),
+            'x' | 'X' => push_hex_digits(out, value, least),
+            'o' => out.extend(format!("{value:o}").bytes()),
             _ => out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes()),
         }
         match letter {
@@ -94,11 +101,7 @@ impl Layout {
             'o' if self.alternate && out.get(digits) != Some(&b'0') => out.insert(digits, b'0'),
             _ => {}
         }
-        match self.precision {
-            Some(precision) => fill(out, digits, b'0', digits + precision.min(MAX_WIDTH)),
-            None if self.zeros && !self.left => fill(out, digits, b'0', start + self.width),
-            None => {}
-        }
+        fill(out, digits, b'0', digits + least);
         self.pad(out, start);
     }
 
@@ -120,22 +123,20 @@ fn fill(out: &mut Vec<u8>, at: usize, filler: u8, length: usize) {
     }
 }
 
-/// Appends a value in base 8 or 16.
+/// Appends a value in hex, with leading zeros up to `least` digits or 16.
 #[inline]
-pub(super) fn push_digits<const BASE: u64>(out: &mut Vec<u8>, mut value: u64) {
-    let mut digits = [0; 22];
-    let mut first = digits.len();
-    while first == digits.len() || value != 0 {
-        first -= 1;
-        digits[first] = b"0123456789abcdef"[(value % BASE) as usize];
-        value /= BASE;
-    }
-    out.extend_from_slice(&digits[first..]);
+pub(super) fn push_hex_digits(out: &mut Vec<u8>, value: u64, least: usize) {
+    let count = (16 - value.leading_zeros() as usize / 4).max(least).clamp(1, 16);
+    let aligned = value << (64 - 4 * count);
+    // A copy of a fixed size is a single instruction.
+    let digits: [u8; 16] = std::array::from_fn(|index| HEX_DIGITS[(aligned >> (60 - 4 * index)) as usize & 15]);
+    out.extend_from_slice(&digits);
+    out.truncate(out.len() - 16 + count);
 }
 
 /// Appends `0x` and a value in hex.
 #[inline]
 pub(super) fn push_hex(out: &mut Vec<u8>, value: u64) {
     out.extend_from_slice(b"0x");
-    push_digits::<16>(out, value);
+    push_hex_digits(out, value, 1);
 }

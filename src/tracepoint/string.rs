@@ -1,9 +1,7 @@
 //! Expressions that `%s` prints.
 
-use std::io::Write;
-
 use super::Field;
-use super::conversion::{push_digits, push_hex};
+use super::conversion::{HEX_DIGITS, push_hex, push_hex_digits};
 use super::field::little_endian;
 use super::kernel::Kernel;
 use super::number::Number;
@@ -53,7 +51,7 @@ impl Text {
                 let address = address.bits(payload);
                 match kernel.string(address) {
                     Some(string) => out.extend_from_slice(string),
-                    None => push_digits::<16>(out, address),
+                    None => push_hex_digits(out, address, 1),
                 }
             }
             Self::Choice(test, texts) => texts[usize::from(test.value(payload) == 0)].write(payload, kernel, out),
@@ -95,7 +93,7 @@ fn join<T>(items: impl Iterator<Item = T>, separator: &str, out: &mut Vec<u8>, w
 /// Appends two hex digits for each byte.
 pub(super) fn write_bytes<'a>(bytes: impl IntoIterator<Item = &'a u8>, separator: &str, out: &mut Vec<u8>) {
     join(bytes.into_iter(), separator, out, |out, byte| {
-        out.extend([byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]));
+        out.extend([byte >> 4, byte & 15].map(|digit| HEX_DIGITS[usize::from(digit)]));
     });
 }
 
@@ -127,6 +125,6 @@ fn write_bit_groups(bytes: &[u8], bits: usize, out: &mut Vec<u8>) {
     join((0..bits).step_by(32).rev(), ",", out, |out, first| {
         let count = (bits - first).min(32);
         let group = little_endian(&bytes[first / 8..]) & ((1 << count) - 1);
-        let _ = write!(out, "{group:0digits$x}", digits = count.div_ceil(4));
+        push_hex_digits(out, group, count.div_ceil(4));
     });
 }

@@ -8,10 +8,12 @@ fn every_setting_is_restored_however_rperf_ends() {
     for guest in all() {
         let before = guest.text("before");
         assert!(before.contains("set_graph_function:vfs_write"));
+        assert!(guest.text("first-size").contains("14"), "the top level's buffer keeps its 1.4 MB");
         assert!(guest.0.read("killed.out").contains("ksys_read"));
         assert_same_text("after kill -9", &before, &guest.text("after-kill"));
         assert_same_text("at the end", &before, &guest.text("after"));
     }
+    assert_eq!(RETVAL.text("orphan-on"), "0\n", "killed together with its watcher");
     assert!(RETVAL.count("interrupted", "} /* ksys_read */") > 0);
     assert_eq!(RETVAL.text("closed").lines().count(), 20);
     assert_eq!(RETVAL.step("no-command").fails_with("cannot run './missing'"), 255);

@@ -46,6 +46,8 @@ echo vfs_open >$tracefs/set_ftrace_filter
 echo 1 >$tracefs/options/funcgraph-abstime
 step before state
 
+ftrace first -T ksys_read ./reader 1
+step first-size cat $tracefs/buffer_size_kb
 ftrace graph -G ksys_read --graph-opts noirqs ./reader 5
 ftrace latency latency -T ksys_read ./reader 200
 ftrace unknown -G ksys_raed ./reader 1
@@ -107,7 +109,18 @@ retval)
   ftrace profile-name profile -s name -m 4M -G ksys_read -g rw_verify_area -N read_zero ./reader 7
   ftrace latency-pid latency -n --hide-empty -T ksys_read -p $looper ./reader late
 
+  ./rperf ftrace -T ksys_read -p $looper >orphan.out &
+  await ksys_read orphan.out
+  instance=$(ls $tracefs/instances)
+  kill -9 "${instance#rperf-}" $!
+  wait $! 2>/dev/null
+  step orphan-on cat "$tracefs/instances/$instance/tracing_on"
+  ftrace after-orphan -T ksys_read ./reader 1
+
+  # With its watcher gone, rperf restores the settings itself.
   start_tracing interrupted
+  instance=$(ls $tracefs/instances)
+  kill -9 "${instance#rperf-}"
   kill -TERM $tracer
   wait $tracer
   echo $? >interrupted.status

@@ -65,7 +65,7 @@ fn report_sorts_by_trace_and_by_field_as_perf_does() {
     for (event, sorts) in [
         ("sched:sched_switch", ["-s trace", "-s prev_comm,prev_state", "-s trace --raw-trace", "-s sched_switch.*"]),
         ("kmem:kmalloc", ["", "-s call_site,bytes_req", "-s trace --raw-trace", "-s gfp_flags/raw"]),
-        ("syscalls:sys_enter_openat", ["-s trace", "-s filename/raw", "-s trace --raw-trace", "-s trace_fields"]),
+        ("syscalls:sys_enter_openat", ["-s trace", "-s filename/raw", "-s trace --raw-trace", "-s __syscall_nr"]),
     ] {
         RECORDED.rperf(&format!("record -o one.data -e {event} ./busy_kernel")).ok();
         for sort in sorts {
