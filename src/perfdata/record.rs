@@ -38,6 +38,7 @@ record_types! {
 }
 
 impl RecordType {
+    #[inline]
     pub fn is_from_kernel(self) -> bool {
         self < Self::ATTR
     }

@@ -177,6 +177,8 @@ impl<'a> ReadValues<'a> {
 /// A decoded sample. Fields that the event does not record are zero or empty, but see [`SampleId`].
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Sample<'a> {
+    /// Those that it was parsed with.
+    pub fields: SampleType,
     pub misc: u16,
     pub who: SampleId,
     pub ip: u64,
@@ -207,31 +209,38 @@ impl<'a> Sample<'a> {
         CpuMode::from_misc(self.misc)
     }
 
-    #[inline]
     pub fn parse(attr: &Attr, record: RawRecord<'a>) -> Result<Self, Truncated> {
+        let mut sample = Self::default();
+        sample.reparse(attr, record).map(|()| sample)
+    }
+
+    /// Becomes another sample. The structure is large, and this writes only the fields that the event records.
+    #[inline]
+    pub fn reparse(&mut self, attr: &Attr, record: RawRecord<'a>) -> Result<(), Truncated> {
         use SampleType as S;
+        if self.fields != attr.sample_type {
+            *self = Self { fields: attr.sample_type, ..Self::default() };
+        }
         let mut fields = Fields { present: attr.sample_type, cursor: Cursor(record.body()) };
-        let mut sample = Self { misc: record.misc, ..Self::default() };
+        self.misc = record.misc;
         let identifier = fields.word(S::IDENTIFIER, 0)?;
-        sample.ip = fields.word(S::IP, 0)?;
-        (sample.who.pid, sample.who.tid) = fields.pair(S::TID)?;
-        sample.who.time = fields.word(S::TIME, 0)?;
-        sample.address = fields.word(S::ADDR, 0)?;
-        sample.who.id = fields.word(S::ID, identifier)?;
-        sample.who.stream_id = fields.word(S::STREAM_ID, 0)?;
-        sample.who.cpu = fields.pair(S::CPU)?.0;
-        sample.period = fields.word(S::PERIOD, attr.sample_period)?;
+        self.ip = fields.word(S::IP, 0)?;
+        (self.who.pid, self.who.tid) = fields.pair(S::TID)?;
+        self.who.time = fields.word(S::TIME, 0)?;
+        self.address = fields.word(S::ADDR, 0)?;
+        self.who.id = fields.word(S::ID, identifier)?;
+        self.who.stream_id = fields.word(S::STREAM_ID, 0)?;
+        self.who.cpu = fields.pair(S::CPU)?.0;
+        self.period = fields.word(S::PERIOD, attr.sample_period)?;
         if fields.has(S::READ) {
-            sample.read = ReadValues::parse(attr.read_format, &mut fields.cursor)?;
+            self.read = ReadValues::parse(attr.read_format, &mut fields.cursor)?;
         }
-        if fields.has(S::CALLCHAIN) {
-            let count = fields.cursor.u64()?;
-            sample.callchain = fields.cursor.slice(count)?;
-        }
+        let count = fields.word(S::CALLCHAIN, 0)?;
+        self.callchain = fields.cursor.slice(count)?;
         if (attr.sample_type - S::IDENTIFIER).0 >= S::RAW.0 {
-            sample.parse_rest(attr, fields)?;
+            self.parse_rest(attr, fields)?;
         }
-        Ok(sample)
+        Ok(())
     }
 
     fn parse_rest(&mut self, attr: &Attr, mut fields: Fields<'a>) -> Result<(), Truncated> {
@@ -242,6 +251,7 @@ impl<'a> Sample<'a> {
         }
         if fields.has(S::BRANCH_STACK) {
             let count = fields.cursor.u64()?;
+            self.branches = BranchStack::default();
             if attr.branch_sample_type.contains(BranchSampleType::HW_INDEX) {
                 self.branches.hardware_index = fields.cursor.u64()?;
             }
@@ -252,6 +262,7 @@ impl<'a> Sample<'a> {
         }
         self.user_registers = fields.registers(S::REGS_USER, attr.sample_regs_user)?;
         let snapshot_size = fields.word(S::STACK_USER, 0)?;
+        self.user_stack = &[];
         if snapshot_size != 0 {
             let mut snapshot = Cursor(fields.cursor.bytes(snapshot_size)?);
             self.user_stack = snapshot.bytes(fields.cursor.u64()?)?;

@@ -92,16 +92,22 @@ pub struct Item<'a> {
 
 impl<'a> Item<'a> {
     /// Decodes a SAMPLE record.
-    #[inline]
     pub fn sample(&self) -> Result<Sample<'a>> {
-        let mut sample = Sample::parse(self.attr, self.record).map_err(|_| self.damaged())?;
+        let mut sample = Sample::default();
+        self.read_sample(&mut sample).map(|()| sample)
+    }
+
+    /// The same, into a sample that is used again and again.
+    #[inline]
+    pub fn read_sample(&self, sample: &mut Sample<'a>) -> Result<()> {
+        sample.reparse(self.attr, self.record).map_err(|_| self.damaged())?;
         if let Some(amendment) = self.amendment {
             if let Some((id, increase, _)) = amendment.counter {
                 (sample.who.id, sample.period) = (id, increase);
             }
             sample.callchain = amendment.callchain.as_deref().unwrap_or(sample.callchain);
         }
-        Ok(sample)
+        Ok(())
     }
 
     /// Decodes the end of any other kernel record.

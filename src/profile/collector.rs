@@ -100,9 +100,11 @@ impl Sink for Collector<'_> {
             context: Vec::new(),
             text: Vec::new(),
         };
+        let mut sample = Sample::default();
         for item in batch.items().filter(|item| item.record.kind == RecordType::SAMPLE) {
             if let Some(target) = self.spec.events.targets[item.event_index] {
-                pass.sample(&item, &item.sample()?, target);
+                item.read_sample(&mut sample)?;
+                pass.sample(&item, &sample, target);
             }
         }
         Ok(())

@@ -247,7 +247,7 @@ struct Printer<'a> {
 
 impl<'a> Printer<'a> {
     #[inline]
-    fn item(&mut self, item: &Item<'a>) -> Result<()> {
+    fn item(&mut self, item: &Item<'a>, sample: &mut Sample<'a>) -> Result<()> {
         let (script, layout) = (self.script, &self.script.layouts[item.event_index]);
         if let Some(dump) = &script.dump {
             let mut text = String::new();
@@ -257,14 +257,14 @@ impl<'a> Printer<'a> {
         if item.record.kind != RecordType::SAMPLE {
             return self.side_band(layout, item);
         }
-        let sample = item.sample()?;
-        if layout.fields.is_empty() || !script.passes(item, &sample) {
+        item.read_sample(sample)?;
+        if layout.fields.is_empty() || !script.passes(item, sample) {
             return Ok(());
         }
         let (position, start) =
             (self.out.len(), Start { comm: &item.thread.comm, who: &sample.who, record: item.record });
         self.worker.prefix.print(self.out, script, layout, start);
-        self.sample(layout, item, &sample);
+        self.sample(layout, item, sample);
         if script.settings.marks_samples {
             self.samples.push((item.event_index, position..self.out.len()));
         }
@@ -284,7 +284,8 @@ impl Sink for Script<'_> {
     fn process(&self, worker: &mut Worker, batch: &Batch<'_>) -> Result<Text> {
         let mut bytes = self.spare_buffers.lock().unwrap_or_else(PoisonError::into_inner).pop().unwrap_or_default();
         let mut printer = Printer { script: self, worker, out: &mut bytes, stack: Vec::new(), samples: Vec::new() };
-        let result = batch.items().try_for_each(|item| printer.item(&item));
+        let mut sample = Sample::default();
+        let result = batch.items().try_for_each(|item| printer.item(&item, &mut sample));
         let samples = printer.samples;
         Ok(Text { bytes, samples, result })
     }
