@@ -6,6 +6,8 @@ use std::str::FromStr;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
+use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
+use nix::unistd::Pid;
 
 use crate::text::parse_cpu_list;
 
@@ -37,7 +39,20 @@ pub fn list(folder: &str) -> Vec<String> {
 
 pub fn online_cpus() -> Result<Vec<u32>> {
     const FILE: &str = "devices/system/cpu/online";
-    cpu_list(FILE).with_context(|| format!("cannot read {}; is sysfs mounted?", root().join(FILE).display()))
+    let cpus = cpu_list(FILE).or_else(allowed_cpus);
+    cpus.with_context(|| format!("cannot read {}; is sysfs mounted?", root().join(FILE).display()))
+}
+
+/// For a root with no sysfs: the kernel narrows a request for every CPU to the online ones of this cpuset.
+fn allowed_cpus() -> Option<Vec<u32>> {
+    let ask = || {
+        let (mut all, this_thread) = (CpuSet::new(), Pid::from_raw(0));
+        (0..CpuSet::count()).try_for_each(|cpu| all.set(cpu)).ok()?;
+        let allowed = sched_setaffinity(this_thread, &all).and_then(|()| sched_getaffinity(this_thread)).ok()?;
+        Some((0..CpuSet::count() as u32).filter(|&cpu| allowed.is_set(cpu as usize) == Ok(true)).collect())
+    };
+    // On a thread of its own, so that the caller's affinity stays.
+    std::thread::Builder::new().spawn(ask).ok()?.join().ok()?
 }
 
 /// Whether cores run more than one thread.
