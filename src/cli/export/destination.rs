@@ -1,7 +1,7 @@
 //! Where a graph or an export goes. An earlier file is replaced only by a whole new one.
 
 use std::fs::{self, File, Permissions};
-use std::io::{BufWriter, Read, Write};
+use std::io::{self, BufWriter, Read, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -65,17 +65,24 @@ fn buffered(file: &File, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Re
 
 fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     ensure!(!is_recording(path), "it is a recording, which would be lost");
-    let temporary = create_beside(path)?;
+    // A file with no name leaves nothing behind if the work is interrupted.
+    let mut unnamed = tempfile::tempfile_in(folder_of(path))?;
+    buffered(&unnamed, write)?;
+    let mut temporary = create_beside(path)?;
     if let Ok(earlier) = fs::metadata(path) {
         temporary.as_file().set_permissions(Permissions::from_mode(earlier.permissions().mode() & 0o777))?;
     }
-    buffered(temporary.as_file(), write)?;
+    unnamed.rewind()?;
+    io::copy(&mut unnamed, temporary.as_file_mut())?;
     temporary.persist(path).map_err(|failure| failure.error)?;
     Ok(())
 }
 
 fn create_beside(path: &Path) -> Result<NamedTempFile> {
-    let folder = path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
     let create = |path: &Path| File::create_new(path);
-    Ok(tempfile::Builder::new().prefix(".rperf-").make_in(folder, create)?)
+    Ok(tempfile::Builder::new().prefix(".rperf-").make_in(folder_of(path), create)?)
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."))
 }

@@ -9,8 +9,7 @@ use std::cmp::Ordering;
 
 pub use self::compute::Compute;
 pub use self::noise::Measured;
-use self::pairing::Side;
-use crate::profile::Row;
+use self::pairing::{Part, Side};
 use crate::view::flamegraph::Samples;
 use crate::view::report;
 
@@ -33,7 +32,7 @@ pub struct Comparison<'a> {
     /// The first is the baseline's, and is always there.
     sides: Vec<Option<Side<'a>>>,
     /// In the order in which they are shown, each as it is on each side.
-    rows: Vec<Vec<Option<Row>>>,
+    rows: Vec<Vec<Option<Part>>>,
 }
 
 impl<'a> Comparison<'a> {
@@ -49,29 +48,29 @@ impl<'a> Comparison<'a> {
     }
 
     /// Rows with a greater one come first.
-    fn rank(&self, row: &[Option<Row>]) -> (Option<f64>, Vec<u64>) {
+    fn rank(&self, row: &[Option<Part>]) -> (Option<f64>, Vec<u64>) {
         let Settings { compute, order, .. } = *self.settings;
         let change = self.change(row, order).filter(|_| order != 0).map(|(old, new)| compute.rank(old, new));
         let period = |side| self.measure(row, side).map_or(0, |measured| measured.period);
         (change, (0..self.sides.len()).map(period).collect())
     }
 
-    fn measure(&self, row: &[Option<Row>], side: usize) -> Option<Measured> {
-        Some(self.sides[side].as_ref()?.measure(row[side].as_ref()))
+    fn measure(&self, row: &[Option<Part>], side: usize) -> Option<Measured> {
+        Some(self.sides[side].as_ref()?.measure(row[side]))
     }
 
     /// The baseline's measurement and this side's, if the row is on this side.
-    fn change(&self, row: &[Option<Row>], side: usize) -> Option<(Measured, Measured)> {
+    fn change(&self, row: &[Option<Part>], side: usize) -> Option<(Measured, Measured)> {
         self.measure(row, 0).zip(self.measure(row, side)).filter(|_| row[side].is_some())
     }
 
     /// A line for each row that grew by more than `limit` and than sampling noise explains, with its side.
     pub fn regressions(&self, limit: f64) -> Vec<(usize, String)> {
         let compute = self.settings.compute;
-        let describe = |row: &[Option<Row>], side: usize| {
+        let describe = |row: &[Option<Part>], side: usize| {
             let (old, new) = self.change(row, side).filter(|&(old, new)| compute.is_real(old, new))?;
             let growth = Some(compute.growth(old, new)).filter(|&growth| growth > limit)?;
-            let (profile, row) = (self.sides[side].as_ref()?.samples.profile, row[side]?);
+            let (profile, row) = (self.sides[side].as_ref()?.samples.profile, row[side]?.row);
             let keys = self.settings.table.layout.keys.iter();
             let cells: Vec<String> = keys.map(|key| key.cell(profile, row.context, row.frame).to_string()).collect();
             let change = match compute {

@@ -8,6 +8,8 @@ use crate::symbols::DsoKind;
 use crate::view::flamegraph::Samples;
 use crate::view::report::{Columns, Settings};
 
+const JIT: &str = "[JIT]";
+
 /// One recording's table for an event.
 pub struct Side<'a> {
     pub samples: Samples<'a>,
@@ -23,50 +25,65 @@ impl<'a> Side<'a> {
         Self { samples, table, columns }
     }
 
-    pub fn measure(&self, row: Option<&Row>) -> Measured {
+    pub fn measure(&self, part: Option<Part>) -> Measured {
         let base = self.columns.bases[0];
-        let period = row.map_or(0, |row| self.table.tree_period(row));
-        Measured { period, total: Weight { period: base.period, samples: base.samples } }
+        Measured { period: part.map_or(0, |part| part.period), total: Weight { period: base.period, samples: base.samples } }
     }
 
-    /// What identifies each row. It leaves out what differs between runs, unless that would make two rows one.
-    fn identities(&self, keys: &[Key]) -> Vec<Vec<Cell<'a>>> {
+    fn identity(&self, row: &Row, keys: &[Key]) -> Identity<'a> {
         let profile = self.samples.profile;
-        let exact = |row: &Row| keys.iter().map(|key| key.cell(profile, row.context, row.frame)).collect();
-        let loose = |row: &Row| {
-            let is_jit = profile.frame(row.frame).dso().is_some_and(|dso| dso.kind() == DsoKind::Jit);
-            let cell = |key: &Key| match key.cell(profile, row.context, row.frame) {
-                // The binary counts only as a key of its own, so that a renamed program can be compared.
-                Cell::Function { name, level, is_inlined, .. } => {
-                    Cell::Function { name, level, is_inlined, dso: "", start: 0 }
-                }
-                // JIT code is named after its process id.
-                _ if is_jit && key.kind == KeyKind::Code(Aspect::Dso) => Cell::Text { order: 0, text: "[JIT]".into() },
-                cell => cell,
-            };
-            keys.iter().map(cell).collect::<Vec<_>>()
+        // JIT code is named after its process id, which differs from run to run.
+        let is_jit = profile.frame(row.frame).dso().is_some_and(|dso| dso.kind() == DsoKind::Jit);
+        let mut binary = "";
+        let cell = |key: &Key| match key.cell(profile, row.context, row.frame) {
+            Cell::Function { name, level, is_inlined, dso, .. } => {
+                binary = if is_jit { JIT } else { dso };
+                Cell::Function { name, level, is_inlined, dso: "", start: 0 }
+            }
+            _ if is_jit && key.kind == KeyKind::Code(Aspect::Dso) => Cell::Text { order: 0, text: JIT.into() },
+            cell => cell,
         };
-        let mut identities: Vec<Vec<Cell<'a>>> = self.table.rows.iter().map(loose).collect();
-        let mut order: Vec<usize> = (0..identities.len()).collect();
-        order.par_sort_by(|&left, &right| identities[left].cmp(&identities[right]));
-        let equal = order.chunk_by(|&left, &right| identities[left] == identities[right]);
-        let clashing: Vec<usize> = equal.filter(|rows| rows.len() > 1).flatten().copied().collect();
-        clashing.into_iter().for_each(|index| identities[index] = exact(&self.table.rows[index]));
-        identities
+        Identity { cells: keys.iter().map(cell).collect(), binary }
     }
 }
 
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Identity<'a> {
+    cells: Vec<Cell<'a>>,
+    /// That of the function. It counts only where a recording has the name in two, so that programs can be renamed.
+    binary: &'a str,
+}
+
+/// What a recording has of a row of the comparison: one of its own rows, and the period of all that belong there.
+#[derive(Clone, Copy)]
+pub struct Part {
+    pub row: Row,
+    period: u64,
+}
+
 /// Each distinct row as it is in each recording, in the order of the cells. A recording may lack the event.
-pub fn pair(sides: &[Option<Side<'_>>], keys: &[Key]) -> Vec<Vec<Option<Row>>> {
-    let mut all: Vec<(Vec<Cell<'_>>, usize, Row)> = Vec::new();
+pub fn pair(sides: &[Option<Side<'_>>], keys: &[Key]) -> Vec<Vec<Option<Part>>> {
+    let mut all: Vec<(Identity<'_>, usize, Part)> = Vec::new();
     for (index, side) in sides.iter().enumerate().filter_map(|(index, side)| Some((index, side.as_ref()?))) {
-        all.extend(side.identities(keys).into_iter().zip(&side.table.rows).map(|(cells, &row)| (cells, index, row)));
+        let part = |&row: &Row| (side.identity(&row, keys), index, Part { row, period: side.table.tree_period(&row) });
+        all.par_extend(side.table.rows.par_iter().map(part));
     }
     all.par_sort_by(|left, right| left.0.cmp(&right.0));
-    let gather = |equal: &[(_, usize, Row)]| {
-        let mut rows = vec![None; sides.len()];
-        equal.iter().for_each(|&(_, index, row)| rows[index] = Some(row));
-        rows
+    let gather = |equal: &[(_, usize, Part)]| {
+        let mut parts = vec![None; sides.len()];
+        for &(_, side, part) in equal {
+            let sum = parts[side].get_or_insert(Part { period: 0, ..part });
+            sum.period = sum.period.saturating_add(part.period);
+        }
+        parts
     };
-    all.chunk_by(|left, right| left.0 == right.0).map(gather).collect()
+    let mut rows = Vec::new();
+    for namesakes in all.chunk_by(|left, right| left.0.cells == right.0.cells) {
+        let is_ambiguous = (0..sides.len()).any(|side| {
+            let mut binaries = namesakes.iter().filter(|it| it.1 == side).map(|it| it.0.binary);
+            binaries.next().is_some_and(|first| binaries.any(|other| other != first))
+        });
+        rows.extend(namesakes.chunk_by(|left, right| !is_ambiguous || left.0.binary == right.0.binary).map(gather));
+    }
+    rows
 }

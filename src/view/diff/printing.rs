@@ -5,8 +5,8 @@ use std::io::Write;
 
 use anyhow::Result;
 
-use super::{Comparison, Compute};
-use crate::profile::{Column, Row};
+use super::{Comparison, Compute, Part};
+use crate::profile::Column;
 use crate::view::report::{Columns, RowWriter, colored};
 
 const NOISE_MARK: char = '~';
@@ -45,7 +45,7 @@ impl Comparison<'_> {
                 gap = self.write_number(row, column, &mut line);
             }
             let mut present = writers.iter_mut().zip(row).filter_map(|(writer, row)| writer.as_mut().zip(row.as_ref()));
-            let Some((writer, row)) = present.next() else { continue };
+            let Some((writer, Part { row, .. })) = present.next() else { continue };
             for position in 0..keys.list.len() {
                 line.push_str(std::mem::replace(&mut gap, self.gap()));
                 writer.write_cell(row, position, &mut line);
@@ -118,7 +118,7 @@ impl Comparison<'_> {
     }
 
     /// Gives the gap that is to follow, whose first space the mark of noise takes.
-    fn write_number(&self, row: &[Option<Row>], column: &NumberColumn, out: &mut String) -> &str {
+    fn write_number(&self, row: &[Option<Part>], column: &NumberColumn, out: &mut String) -> &str {
         let (compute, table, width) = (self.settings.compute, &self.settings.table, column.width);
         let (is_separated, change) = (table.separator.is_some(), self.change(row, column.side));
         let is_delta = matches!(compute, Compute::Delta | Compute::DeltaAbs);

@@ -1,3 +1,5 @@
+use rperf::perfdata::{CpuMode, Sample};
+
 use super::{builder, named, save, with_waiting};
 use crate::support::Scratch;
 
@@ -81,6 +83,26 @@ fn events_match_whatever_their_modifiers_and_must_match() {
     assert_eq!(rows(&scratch, "user")[0], "20.00% +80.00% read");
     builder(&["faults"]).stack("read", 1).save(&scratch, "faults");
     named(&scratch, "diff faults").fails_with("faults has no samples of what perf.data.old has: cpu-clock");
+}
+
+/// Each is a process with one sample in a mapping.
+fn save_mappings(scratch: &Scratch, name: &str, mappings: &[(i32, &str)]) {
+    let mut builder = builder(&["cpu-clock"]);
+    for (pid, path) in mappings {
+        builder.thread(*pid, *pid).map(CpuMode::User, 0x1000, 0x1000, 0, path.as_bytes());
+        builder.sample(Sample { misc: CpuMode::User as u16, ip: 0x1100 + *pid as u64, period: 1, ..Sample::default() });
+    }
+    builder.save(scratch, name);
+}
+
+#[test]
+fn namesakes_stay_with_their_binaries_and_jit_code_matches_across_processes() {
+    let scratch = Scratch::new();
+    save_mappings(&scratch, "perf.data.old", &[(1, "/gone/a"), (2, "/gone/b"), (3, "//anon"), (4, "//anon")]);
+    save_mappings(&scratch, "perf.data", &[(5, "/gone/b"), (6, "/gone/b"), (7, "/gone/b"), (8, "//anon")]);
+    let expected = ["25.00% +50.00% [.] [unknown]", "50.00% -25.00% [.] [unknown]", "25.00% [.] [unknown]"];
+    assert_eq!(rows(&scratch, ""), expected);
+    assert!(rows(&scratch, "-s dso")[1].starts_with("50.00% -25.00% "));
 }
 
 #[test]

@@ -11,9 +11,9 @@ fn a_write_that_fails_or_is_killed_leaves_the_earlier_file() {
     scratch.write("graph.svg", "earlier");
     let limited = "ulimit -f 1; $RPERF flamegraph --kallsyms kallsyms -o graph.svg";
     scratch.shell(&format!("trap '' XFSZ; {limited}")).fails_with("cannot write to graph.svg: File too large");
-    assert_eq!(scratch.shell("ls -A | grep -c rperf-").stdout, "0\n");
     assert_eq!(scratch.shell(&format!("ulimit -c 0; {limited}")).status, 128 + libc::SIGXFSZ);
     assert_eq!(scratch.read("graph.svg"), "earlier");
+    assert_eq!(scratch.shell("ls -A | grep -c rperf-").stdout, "0\n");
     scratch.shell("$RPERF export --format pprof >/dev/full").fails_with("No space left");
     scratch.rperf("export --format firefox -o /dev/full").fails_with("No space left");
 }
