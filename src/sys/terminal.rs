@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, sigaction};
-use nix::sys::termios::{LocalFlags, SpecialCharacterIndices, cfmakeraw, tcgetattr};
+use nix::sys::termios::{LocalFlags, SetArg, SpecialCharacterIndices, cfmakeraw, tcgetattr, tcsetattr};
 
 use super::signals::is_ignored;
 
@@ -82,6 +82,15 @@ impl Terminal {
 impl Drop for Terminal {
     fn drop(&mut self) {
         set_borrowed(false);
+    }
+}
+
+/// If keys are unread, wakes a reader that waits only for new ones. Setting a terminal's modes does that.
+pub fn announce_unread_keys() {
+    let Some(loan) = LOAN.get() else { return };
+    let has_keys = poll(&mut [PollFd::new(loan.keyboard.as_fd(), PollFlags::POLLIN)], 0_u8) == Ok(1);
+    if has_keys && IS_BORROWED.load(SeqCst) {
+        let _ = tcsetattr(&loan.keyboard, SetArg::TCSANOW, &loan.changed.into());
     }
 }
 

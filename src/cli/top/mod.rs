@@ -71,7 +71,9 @@ fn browse(flags: &Flags, sampler: &mut Sampler) -> Result<()> {
     };
     thread::scope(|scope| {
         let server = scope.spawn(move || {
-            let _ = serve(sampler, &control_queue, &updates).map_err(|error| updates.send(Update::Failure(error)));
+            if let Err(error) = serve(sampler, &control_queue, &updates) {
+                let _ = updates.send(Update::Failure(error));
+            }
         });
         let shown = browser::show(setup, update_queue);
         let _ = controls.send(Control::Stop);

@@ -15,7 +15,7 @@ use ratatui::layout::{Position, Rect};
 
 use super::app::Browser;
 use super::{Update, style};
-use crate::sys::terminal::{Mode, Terminal};
+use crate::sys::terminal::{Mode, Terminal, announce_unread_keys};
 
 /// How long a key may go unanswered before the screen says that it has been heard.
 const PATIENCE: Duration = Duration::from_millis(30);
@@ -54,13 +54,18 @@ pub fn is_possible() -> bool {
 
 pub fn run(browser: Browser, updates: Receiver<Update>) -> Result<()> {
     let terminal = Terminal::borrow(Mode::FullScreen).context("cannot use the terminal; --stdio prints text")?;
+    // Reading and drawing fail once the window is closed, which is only another way to leave.
+    relay(&terminal, browser, updates).or_else(|error| if terminal.is_gone() { Ok(()) } else { Err(error) })
+}
+
+fn relay(terminal: &Terminal, browser: Browser, updates: Receiver<Update>) -> Result<()> {
     let mut painter = Painter { out: io::stdout().as_fd().try_clone_to_owned()?.into(), shown: Buffer::default() };
     let ((requests, request_queue), (answers, answer_queue)) = (unbounded(), unbounded());
     let (events, event_queue) = unbounded();
     // From here on a change of size is reported, so none is missed after the first look at it.
     crossterm::event::poll(Duration::ZERO).context("cannot read the keyboard")?;
     let _ = requests.send(Request::Resize(screen_area()));
-    thread::Builder::new().spawn(move || while crossterm::event::read().is_ok_and(|it| events.send(it).is_ok()) {})?;
+    thread::Builder::new().spawn(move || read_events(&events))?;
     thread::Builder::new().spawn(move || serve(browser, &request_queue, updates, &answers))?;
 
     let (mut asked, mut overdue_at) = (1, None::<Instant>);
@@ -98,6 +103,21 @@ pub fn run(browser: Browser, updates: Receiver<Update>) -> Result<()> {
                 None => {}
             },
         }
+    }
+}
+
+/// crossterm waits for edges, and drops one when keys come with a change of size or fill its buffer. So both are looked
+/// at again whenever it has no more events.
+fn read_events(events: &Sender<Event>) -> Option<()> {
+    let mut area = screen_area();
+    loop {
+        if !crossterm::event::poll(Duration::ZERO).ok()? {
+            announce_unread_keys();
+            if std::mem::replace(&mut area, screen_area()) != area {
+                events.send(Event::Resize(area.width, area.height)).ok()?;
+            }
+        }
+        events.send(crossterm::event::read().ok()?).ok()?;
     }
 }
 
