@@ -179,8 +179,12 @@ fn where_names_come_from() {
     top("-U --kallsyms renamed").shows("[k] _ZN4copy");
     top("-U --kallsyms renamed --demangle-kernel").shows("[k] copy::");
     std::fs::copy(scratch.path("busy"), scratch.path("vmlinux")).unwrap();
-    top("-U -k vmlinux").shows("[kernel.vmlinux]");
-    top("-U -k vmlinux --ignore-vmlinux").shows("[kernel.kallsyms]");
+    // It is not the running kernel's image, which is found out only if it is read.
+    for (options, is_read) in [("-U -k vmlinux", true), ("-U -k vmlinux --ignore-vmlinux", false)] {
+        let mut top = top(options);
+        top.shows("[kernel.kallsyms]");
+        assert_eq!(top.press("q").ends().contains("vmlinux"), is_read);
+    }
     top("--proc-map-timeout 0 -K").until(|page| page.number("[unknown]", 0) > 0.0);
 
     let mut dumping = top("-D -K");
