@@ -100,10 +100,15 @@ impl<'a> RawRecord<'a> {
     /// The record at the start of `bytes`, unless it is incomplete or its size is impossible.
     #[inline]
     pub fn first_in(bytes: &'a [u8]) -> Option<Self> {
-        let header = u64::from_le_bytes(*bytes.first_chunk()?);
-        let size = (header >> 48) as usize;
-        let bytes = bytes.get(..size).filter(|_| size >= HEADER_SIZE)?;
-        Some(Self { kind: RecordType(header as u32), misc: (header >> 32) as u16, bytes })
+        let size = (u64::from_le_bytes(*bytes.first_chunk()?) >> 48) as usize;
+        bytes.get(..size).filter(|_| size >= HEADER_SIZE).map(Self::whole)
+    }
+
+    /// The bytes of a record that [`Self::first_in`] has found before.
+    #[inline]
+    pub(crate) fn whole(bytes: &'a [u8]) -> Self {
+        let header = bytes.first_chunk().map_or(0, |header| u64::from_le_bytes(*header));
+        Self { kind: RecordType(header as u32), misc: (header >> 32) as u16, bytes }
     }
 
     /// The whole records at the start of `bytes`.

@@ -15,6 +15,7 @@ use crate::symbols::Mapping;
 #[derive(Clone, Copy)]
 pub(super) struct Slot {
     pub offset: u32,
+    pub size: u16,
     pub block: u16,
     pub thread: u16,
     pub event: u16,
@@ -52,24 +53,28 @@ impl<'a> Batch<'a> {
 
     #[inline]
     pub fn items(&self) -> impl Iterator<Item = Item<'_>> {
-        self.slots.iter().filter_map(|slot| {
-            let block = &self.blocks[usize::from(slot.block)];
-            let events = &self.session.header.events;
-            let amendment = self.amendments.get(usize::from(slot.amendment).wrapping_sub(1));
-            let sampler = amendment.and_then(|amendment| amendment.counter).map_or(slot.event, |(.., event)| event);
-            Some(Item {
-                attr: &events[usize::from(sampler)].attr,
-                record: RawRecord::first_in(&block.bytes[slot.offset as usize..])?,
-                file_offset: block.offset_of(slot.offset),
-                event: &events[usize::from(slot.event)],
-                event_index: slot.event.into(),
-                thread: &self.threads[usize::from(slot.thread)],
-                thread_index: slot.thread.into(),
-                system: &self.system,
-                parallelism: slot.parallelism,
-                amendment,
-            })
-        })
+        self.slots.iter().map(|slot| self.item(slot))
+    }
+
+    // Inlined, the item is built where it is used. A copy of it would stall on the stores that have just made it.
+    #[inline(always)]
+    fn item(&self, slot: &Slot) -> Item<'_> {
+        let (block, events) = (&self.blocks[usize::from(slot.block)], &self.session.header.events);
+        let amendment = self.amendments.get(usize::from(slot.amendment).wrapping_sub(1));
+        let sampler = amendment.and_then(|amendment| amendment.counter).map_or(slot.event, |(.., event)| event);
+        Item {
+            record: RawRecord::whole(&block.bytes[slot.offset as usize..][..slot.size.into()]),
+            event: &events[usize::from(slot.event)],
+            event_index: slot.event.into(),
+            attr: &events[usize::from(sampler)].attr,
+            thread: &self.threads[usize::from(slot.thread)],
+            thread_index: slot.thread.into(),
+            system: &self.system,
+            parallelism: slot.parallelism,
+            block,
+            position: slot.offset,
+            amendment,
+        }
     }
 }
 
@@ -77,7 +82,6 @@ impl<'a> Batch<'a> {
 #[derive(Clone, Copy)]
 pub struct Item<'a> {
     pub record: RawRecord<'a>,
-    pub file_offset: u64,
     pub event: &'a EventDesc,
     pub event_index: usize,
     /// What lays out the record: the event's attribute, or its leader's if the leader took the sample.
@@ -87,6 +91,8 @@ pub struct Item<'a> {
     pub system: &'a System,
     /// How many threads were running, at least one. It needs context-switch records.
     pub parallelism: u16,
+    block: &'a Block,
+    position: u32,
     amendment: Option<&'a Amendment>,
 }
 
@@ -117,7 +123,11 @@ impl<'a> Item<'a> {
 
     #[cold]
     pub fn damaged(&self) -> anyhow::Error {
-        damaged(self.record, self.file_offset)
+        damaged(self.record, self.file_offset())
+    }
+
+    pub fn file_offset(&self) -> u64 {
+        self.block.offset_of(self.position)
     }
 
     #[inline]
@@ -130,13 +140,13 @@ impl<'a> Item<'a> {
     }
 
     /// An address at a known privilege level.
-    #[inline]
+    #[inline(always)]
     pub fn frame(&self, address: u64, mode: CpuMode, time: u64) -> Frame<'a> {
         Frame::new(address, mode, self.mapping(address, mode), time)
     }
 
     /// The sampled instruction.
-    #[inline]
+    #[inline(always)]
     pub fn leaf(&self, sample: &Sample<'_>) -> Frame<'a> {
         self.frame(sample.ip, sample.cpu_mode(), sample.who.time)
     }

@@ -236,7 +236,7 @@ impl<'a, 's, D: FnMut(Batch<'a>) -> bool> Stage<'a, 's, D> {
         });
         let parallelism = self.machine.threads.running_count().clamp(1, u16::MAX.into()) as u16;
         let (offset, block, event) = (entry.offset, block as u16, entry.event);
-        batch.slots.push(Slot { offset, block, thread, event, amendment, parallelism });
+        batch.slots.push(Slot { offset, size: entry.size, block, thread, event, amendment, parallelism });
         self.batch_bytes += usize::from(entry.size.min(COUNTED_BYTES));
     }
 

@@ -101,8 +101,8 @@ impl Sink for Collector<'_> {
             text: Vec::new(),
         };
         let mut sample = Sample::default();
-        for item in batch.items().filter(|item| item.record.kind == RecordType::SAMPLE) {
-            if let Some(target) = self.spec.events.targets[item.event_index] {
+        for item in batch.items() {
+            if let (RecordType::SAMPLE, Some(target)) = (item.record.kind, &self.spec.events.targets[item.event_index]) {
                 item.read_sample(&mut sample)?;
                 pass.sample(&item, &sample, target);
             }
@@ -130,19 +130,19 @@ struct Pass<'a, 'b> {
 struct Hit<'a, 'b> {
     item: &'a Item<'b>,
     sample: &'a Sample<'b>,
-    target: Target,
-    leaf: Frame<'b>,
+    target: &'a Target,
+    leaf: &'a Frame<'b>,
     branch: Option<&'a Branch>,
     period: u64,
 }
 
 impl<'b> Pass<'_, 'b> {
     #[inline]
-    fn sample(&mut self, item: &Item<'b>, sample: &Sample<'b>, target: Target) {
+    fn sample(&mut self, item: &Item<'b>, sample: &Sample<'b>, target: &Target) {
         if !self.spec.filter.passes_moment(&sample.who) {
             return;
         }
-        let leaf = item.leaf(sample);
+        let leaf = &item.leaf(sample);
         if self.spec.hide_unnamed && leaf.symbol().is_none() {
             return;
         }
@@ -153,7 +153,7 @@ impl<'b> Pass<'_, 'b> {
             Mode::Memory => self.count(&Hit { period: sample.weights.0.max(1), ..hit }),
             Mode::Branch => {
                 for branch in sample.branches.entries {
-                    let leaf = item.frame_at_any_level(branch.to.get(), sample.who.time);
+                    let leaf = &item.frame_at_any_level(branch.to.get(), sample.who.time);
                     self.count(&Hit { leaf, branch: Some(branch), period: 1, ..hit });
                 }
             }
@@ -172,7 +172,7 @@ impl<'b> Pass<'_, 'b> {
         }
         self.key.clear();
         self.key.push(FrameId(0));
-        self.push_place(&hit.leaf, hit.branch.is_some());
+        self.push_place(hit.leaf, hit.branch.is_some());
         if spec.stack_detail.is_some() && hit.branch.is_none() {
             self.push_stack(hit);
         }

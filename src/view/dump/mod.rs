@@ -74,7 +74,7 @@ impl<'a> Dump<'a> {
 
     fn record(&self, out: &mut String, item: &Item<'_>, sample: Option<Sample<'_>>) -> Result<()> {
         let (header, record) = (&self.session.header, item.record);
-        let offset = Hex(item.file_offset.saturating_sub(if header.is_pipe { PIPE_HEADER_SIZE } else { 0 }));
+        let offset = Hex(item.file_offset().saturating_sub(if header.is_pipe { PIPE_HEADER_SIZE } else { 0 }));
         let size = record.bytes.len();
         writeln!(out, "\n{offset}@{} [{size:#x}]: event: {}", self.file, record.kind.0)?;
         writeln!(out, ".\n. ... raw event: size {size} bytes")?;
