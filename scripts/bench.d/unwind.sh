@@ -17,7 +17,7 @@ record_ripgrep() { search "$REFERENCE" 12 "${dwarf[@]}" -o "$OUT"; }
 record_python() { "$REFERENCE" record -q "${dwarf[@]}" -o "$OUT" -- "${python[@]}" 6; }
 record_cargo() {
   "$REFERENCE" record -q "${dwarf[@]}" -o "$OUT" -- \
-    cargo build --quiet --offline --manifest-path "$root/Cargo.toml" --target-dir cargo-target -p gimli -p anyhow -p winnow
+    cargo build --quiet --offline --manifest-path "$root/Cargo.toml" --target-dir cargo-target -p gimli -p anyhow -p regex-lite
   rm -rf cargo-target
 }
 

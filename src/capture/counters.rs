@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use hashbrown::HashMap;
@@ -154,8 +155,13 @@ impl std::fmt::Display for Vanished {
 }
 
 fn has_ended(thread: Thread, error: &io::Error) -> bool {
-    let is_gone = |error: io::Error| error.kind() == io::ErrorKind::NotFound;
-    error.raw_os_error() == Some(libc::ESRCH) || procfs::status(thread.tid).map_or_else(is_gone, |it| it.is_zombie)
+    let is_gone = |error: io::Error| error.kind() == io::ErrorKind::NotFound && Path::new("/proc/self").exists();
+    match error.raw_os_error() {
+        Some(libc::ESRCH) => true,
+        // There is no such event, whoever it is for.
+        Some(libc::ENOENT) => false,
+        _ => procfs::status(thread.tid).map_or_else(is_gone, |it| it.is_zombie),
+    }
 }
 
 fn open_group(group: &[Event], places: &Places, purpose: Purpose) -> Result<Vec<Counter>> {

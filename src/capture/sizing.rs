@@ -9,8 +9,8 @@ use super::syntax::CallGraph;
 use crate::diagnosis::Situation;
 use crate::perfdata::attr::{kind, software};
 use crate::perfdata::{Attr, AttrFlags};
-use crate::sys::ring::page_size;
 use crate::sys::procfs;
+use crate::sys::ring::page_size;
 
 /// perf's size, which every user may lock on each CPU.
 const USUAL_RING: usize = 512 << 10;

@@ -125,6 +125,10 @@ fn function_graph() -> Outcome {
     }
     nix::unistd::access(&tracefs.path("current_tracer"), nix::unistd::AccessFlags::W_OK)
         .map_err(|_| Diagnosis::new("this user may not write to tracefs", "Run 'rperf ftrace' with sudo."))?;
+    std::fs::File::open(tracefs.path("available_filter_functions")).map_err(|error| {
+        let remedy = "Lockdown or a security policy forbids it; boot without that, or trace in a virtual machine.";
+        Diagnosis::new(format!("the kernel does not list its functions: {error}"), remedy)
+    })?;
     let has_values = tracefs.path("options/funcgraph-retval").exists();
     Ok(format!("available, {} return values", if has_values { "with" } else { "without" }))
 }

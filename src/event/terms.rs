@@ -20,7 +20,6 @@ const COMMON: [&str; 16] = [
     "no-inherit",
     "overwrite",
     "no-overwrite",
-    
     "percore",
     "metric-id",
     "cpu",

@@ -15,7 +15,7 @@ struct Index {
 
 impl Index {
     /// The id for which `is_equal` holds, or else the next unused one, and whether it is new.
-    #[inline]
+    #[inline(always)]
     fn find_or_add(&mut self, value: impl Hash, is_equal: impl Fn(u32) -> bool) -> (u32, bool) {
         let (short, next) = (self.hasher.hash_one(value) as u32, self.table.len() as u32);
         let widen = |short: u32| u64::from(short) << 32 | u64::from(short);
@@ -80,7 +80,7 @@ impl<T> Default for SliceInterner<T> {
 }
 
 impl<T: Copy + Eq + zerocopy::IntoBytes + zerocopy::Immutable> SliceInterner<T> {
-    #[inline]
+    #[inline(always)]
     pub fn intern(&mut self, slice: &[T]) -> u32 {
         let Self { items, bounds, index } = self;
         let is_equal = |id: u32| items[bounds[id as usize]..bounds[id as usize + 1]].iter().eq(slice);

@@ -14,6 +14,7 @@ mod keys;
 mod layout;
 mod measure;
 mod merge;
+mod pass;
 mod places;
 mod spec;
 mod table;

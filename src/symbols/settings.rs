@@ -22,6 +22,8 @@ pub struct Settings {
     /// Whether the records come from this machine, now. Each binary is then opened when it is first mapped, through
     /// its process's root, and JIT files are read again as they grow.
     pub live: bool,
+    /// Whether the recording is older than this boot, so that the kernel may have been loaded elsewhere.
+    pub predates_boot: bool,
 }
 
 impl Default for Settings {
@@ -37,6 +39,7 @@ impl Default for Settings {
             demangle_kernel: false,
             force: false,
             live: false,
+            predates_boot: false,
         }
     }
 }

@@ -35,7 +35,15 @@ impl Waits {
     /// `events` are the file's.
     pub fn new(events: &[EventDesc], event: usize) -> anyhow::Result<Self> {
         let (router, attr) = (Router::new(events)?, events[event].attr);
-        Ok(Self { router, event: event as u16, attr, by_thread: HashMap::new(), started: 0, switched: HashSet::new(), tally: Tally::default() })
+        Ok(Self {
+            router,
+            event: event as u16,
+            attr,
+            by_thread: HashMap::new(),
+            started: 0,
+            switched: HashSet::new(),
+            tally: Tally::default(),
+        })
     }
 
     /// Copies time-ordered records to `out`, with one sample for each wait in place of the off-CPU event's own.
@@ -133,7 +141,9 @@ mod tests {
         for (tid, time, step) in steps {
             let who = SampleId { tid, time, ..SampleId::default() };
             match step {
-                Step::Switch { misc } => write_record(&mut records, RecordType::SWITCH, misc, |out| who.write(&attr, out)),
+                Step::Switch { misc } => {
+                    write_record(&mut records, RecordType::SWITCH, misc, |out| who.write(&attr, out))
+                }
                 Step::Sample { period } => write_record(&mut records, RecordType::SAMPLE, 0, |out| {
                     Sample { who, period, callchain: &[1.into()], ..Sample::default() }.write_body(&attr, out);
                 }),
@@ -152,12 +162,16 @@ mod tests {
     fn a_wait_lasts_until_the_thread_returns_or_recording_stops() {
         let later = [(1, 15, FOUND), (3, 15, FOUND), (2, 30, RETURNS), (-1, 100, FOUND), (1, 200, RETURNS)];
         assert_eq!(waits(leaves(1, 10).chain(leaves(2, 12)).chain(later)), [(2, 18), (1, 90), (3, 100)]);
-        assert_eq!(waits([(-1, 10, FOUND), (1, 12, RETURNS), (1, 15, FOUND), (2, 15, FOUND), (-1, 50, FOUND)]), [(2, 40)]);
+        assert_eq!(
+            waits([(-1, 10, FOUND), (1, 12, RETURNS), (1, 15, FOUND), (2, 15, FOUND), (-1, 50, FOUND)]),
+            [(2, 40)]
+        );
     }
 
     #[test]
     fn preemption_and_lost_records_make_no_waits() {
-        let ([sample, switch], preempted) = (LEAVES, Step::Switch { misc: misc::SWITCH_OUT | misc::SWITCH_OUT_PREEMPT });
+        let ([sample, switch], preempted) =
+            (LEAVES, Step::Switch { misc: misc::SWITCH_OUT | misc::SWITCH_OUT_PREEMPT });
         assert_eq!(waits([(1, 10, sample), (1, 10, preempted), (1, 20, RETURNS)]), []);
         assert_eq!(waits(leaves(1, 10).chain([(1, 50, switch), (1, 60, RETURNS)])), []);
         assert_eq!(waits(leaves(1, 10).chain(leaves(1, 50)).chain([(1, 60, RETURNS)])), [(1, 10)]);

@@ -52,8 +52,17 @@ impl<'a> Recorder<'a> {
         let (output, mut stacks) = Output::start(destination, session, features, flags)?;
         begin(&mut stacks, session.track(&flags.synthesis)?);
         drain.attach(stacks);
-        let mut recorder =
-            Self { flags, session, features, drain, output, file_started: Instant::now(), is_sampling: false, finished_files: VecDeque::new(), reported_losses: HashMap::new() };
+        let mut recorder = Self {
+            flags,
+            session,
+            features,
+            drain,
+            output,
+            file_started: Instant::now(),
+            is_sampling: false,
+            finished_files: VecDeque::new(),
+            reported_losses: HashMap::new(),
+        };
         if flags.delay.is_none() {
             recorder.session.counters.start()?;
             recorder.note_sampling(true);

@@ -5,10 +5,11 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use nix::time::{ClockId, clock_gettime};
 
 use super::symbols::{BUILD_ID_FOLDER, symbol_options};
 use crate::cli::framework::{Options, WithExitCode};
@@ -69,10 +70,13 @@ impl InputFlags {
             self.check_owner(path)?;
         }
         let Recording { header, blocks, file, warnings } = Recording::open(path).with_context(cannot_read)?;
+        let written = file.as_ref().and_then(|file| file.metadata().ok()?.modified().ok());
+        let predates_boot = written.zip(boot_time()).is_some_and(|(written, boot)| written < boot);
         let mapped = file.and_then(|file| MappedFile::new(&file, path).ok());
         let saved = mapped.map(|bytes| SavedNames::read(&bytes)).unwrap_or_default();
         let buildid_dir = self.symbols.buildid_dir.clone().or_else(|| BUILD_ID_FOLDER.get().cloned());
-        let library = Arc::new(Library::new(Settings { buildid_dir, ..self.symbols.clone() }, &header, saved));
+        let library =
+            Arc::new(Library::new(Settings { buildid_dir, predates_boot, ..self.symbols.clone() }, &header, saved));
         let blocks: Box<dyn Iterator<Item = _> + Send> = match header.features.compression {
             Some(_) => Box::new(read_ahead(blocks)),
             None => Box::new(blocks),
@@ -100,6 +104,10 @@ impl InputFlags {
         anyhow::ensure!(is_trusted || self.symbols.force, "{shown} belongs to another user; -f reads it anyway");
         Ok(())
     }
+}
+
+fn boot_time() -> Option<SystemTime> {
+    SystemTime::now().checked_sub(clock_gettime(ClockId::CLOCK_BOOTTIME).ok()?.into())
 }
 
 /// Decompression cannot be split, but it can run beside the sequencer.

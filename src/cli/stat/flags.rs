@@ -264,7 +264,7 @@ impl Flags {
         let has_cgroups =
             self.each_cgroup.is_some() || self.selection.events.iter().any(|event| event.cgroup.is_some());
         let has_cpu_terms = self.selection.events.iter().any(|event| event.terms.has_cpus && !event.uncore);
-let conflicts = [
+        let conflicts = [
             (redirected == [true, true], "-o and --log-fd both say where the counts go; give one"),
             (self.json && self.separator.is_some(), "-j and -x ask for different formats; give one"),
             (self.all_user && self.all_kernel, "--all-user and --all-kernel together would count nothing"),
@@ -274,11 +274,14 @@ let conflicts = [
             ),
             (self.interval_count.is_some() && self.interval.is_none(), "--interval-count needs -I"),
             (self.timeout.is_some() && self.interval.is_some(), "--timeout does not go with -I; use --interval-count"),
-            (repeats != 1 && target.command.is_empty() && self.timeout.is_none(), "-r needs a command or --timeout to end each run"),
-(self.each_run && repeats < 2, "--table needs -r with two runs or more"),
+            (
+                repeats != 1 && target.command.is_empty() && self.timeout.is_none(),
+                "-r needs a command or --timeout to end each run",
+            ),
+            (self.each_run && repeats < 2, "--table needs -r with two runs or more"),
             (by_cpu && !target.is_cpu_wide(), "rows for CPUs, cores, sockets and the like need -a or -C"),
             (has_cpu_terms && !target.is_cpu_wide(), "the term 'cpu' counts whole CPUs: add -a or -C"),
-(has_cgroups && !target.is_cpu_wide(), "cgroups are counted on whole CPUs: add -a or -C"),
+            (has_cgroups && !target.is_cpu_wide(), "cgroups are counted on whole CPUs: add -a or -C"),
             (
                 self.aggregation == Aggregation::Thread && (target.is_command() || target.cpus.is_some()),
                 "--per-thread needs -p, -t or -a",

@@ -51,7 +51,7 @@ impl Kernel {
     /// How far the recording's addresses lie from the running kernel's, if that is the same kernel.
     pub fn shift_from_running(&self, origin: &Origin) -> Result<u64, Trouble> {
         let is_same = origin.is_running_kernel(self.build_id);
-        if is_same == Some(false) {
+        if is_same == Some(false) || origin.settings.predates_boot && !self.has_reference() {
             return Err(Trouble::OtherKernel);
         }
         let shift = self.shift_from(origin.running.core().ok_or(Trouble::KernelRestricted)?);

@@ -27,7 +27,10 @@ impl<'a> Side<'a> {
 
     pub fn measure(&self, part: Option<Part>) -> Measured {
         let base = self.columns.bases[0];
-        Measured { period: part.map_or(0, |part| part.period), total: Weight { period: base.period, samples: base.samples } }
+        Measured {
+            period: part.map_or(0, |part| part.period),
+            total: Weight { period: base.period, samples: base.samples },
+        }
     }
 
     fn identity(&self, row: &Row, keys: &[Key]) -> Identity<'a> {

@@ -36,7 +36,8 @@ fn times_are_events() {
 
 #[test]
 fn the_commands_times_end_the_summary() {
-    let times = "0.250000000 seconds time elapsed\n\n       0.150000000 seconds user\n       0.050000000 seconds sys\n\n\n";
+    let times =
+        "0.250000000 seconds time elapsed\n\n       0.150000000 seconds user\n       0.050000000 seconds sys\n\n\n";
     assert!(timed("bare").stat("-n true").ends_with(times));
 }
 
@@ -139,8 +140,8 @@ fn contradictions_are_refused() {
         ("--interval-count 2 true", "needs -I"),
         ("-I 10 --timeout 10 true", "does not go with -I"),
         ("--table true", "needs -r"),
-("-r 2 -a", "needs a command or --timeout"),
-("-e cs/cpu=0/ true", "counts whole CPUs"),
+        ("-r 2 -a", "needs a command or --timeout"),
+        ("-e cs/cpu=0/ true", "counts whole CPUs"),
         ("-o x --log-fd 1 true", "give one"),
         ("-e cs -G / true", "add -a or -C"),
         ("--log-fd 77 true", "--log-fd 77"),

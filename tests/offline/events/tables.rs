@@ -50,13 +50,13 @@ fn mistakes_name_the_nearest_event_or_the_file() {
         machine.rperf("stat -e my.event true").fails_with(cause);
     }
     for (mapfile, cause) in [
-("Genuine.*;v1;a;core", "mapfile.csv: no line has the form"),
-("Genuine.*,v1,/a.json,hybridcore", "line 1: its seventh column"),
-] {
-machine.scratch.write("own/mapfile.csv", mapfile);
-machine.scratch.write("own/a.json", "[]");
-machine.rperf("stat -e my.event true").fails_with(cause);
-}
+        ("Genuine.*;v1;a;core", "mapfile.csv: no line has the form"),
+        ("Genuine.*,v1,/a.json,hybridcore", "line 1: its seventh column"),
+    ] {
+        machine.scratch.write("own/mapfile.csv", mapfile);
+        machine.scratch.write("own/a.json", "[]");
+        machine.rperf("stat -e my.event true").fails_with(cause);
+    }
     assert_eq!(codes(&machine, "-e cycles"), "type=0 config=0", "a broken table must not stop generic events");
 }
 

@@ -1,6 +1,9 @@
 //! Recordings of real programs.
 
+use rperf::perfdata::{CpuMode, Sample};
+
 use super::assert_same_reports;
+use crate::support::builder::Builder;
 use crate::support::{REFERENCE_PERF, RPERF, Scratch, run};
 
 const CC: &str = "cc -O0 -g -no-pie -fno-omit-frame-pointer -pthread";
@@ -180,4 +183,21 @@ fn one_thread_and_many_print_the_same_bytes() {
             |threads| run(scratch.command(RPERF, &format!("report {options}")).env("RPERF_THREADS", threads)).ok();
         assert!(with("1") == with("7"), "report {options}");
     }
+}
+
+#[test]
+fn a_kernel_whose_address_is_unknown_is_named_only_in_the_same_boot() {
+    let kallsyms = std::fs::read_to_string("/proc/kallsyms").unwrap();
+    let schedule = kallsyms.lines().find_map(|line| line.strip_suffix(" T schedule")).unwrap();
+    let mut builder = Builder::new();
+    builder.records.clear();
+    builder.features.os_release = Some(std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap().trim().into());
+    // This is how perf describes the kernel when it may not read its address.
+    builder.map(CpuMode::Kernel, 0, 0, 0, b"[kernel.kallsyms]_text");
+    let ip = u64::from_str_radix(schedule, 16).unwrap() + 1;
+    builder.sample(Sample { misc: CpuMode::Kernel as u16, ip, period: 1, ..Sample::default() });
+    let scratch = Scratch::new();
+    builder.save(&scratch, "perf.data");
+    assert!(scratch.rperf("report").ok().contains("[k] schedule\n"));
+    assert!(scratch.shell("touch -d @1 perf.data && $RPERF report").ok().contains(&format!("[k] {ip:#x}\n")));
 }

@@ -15,8 +15,8 @@ fn timeless(text: &str) -> String {
         (r" *[0-9.]+(,| |, .metric-unit. : .)CPUs utilized *", " UTILIZED"),
         (r"\b[0-9]\.[0-9]{9}(,| [^s])", "TIME$1"),
         // perf misses these if the command ends before it starts to wait.
-(r"0\.[0-9]{9} seconds (user|sys)", "CPU seconds $1"),
-(r"started on .*", "started"),
+        (r"0\.[0-9]{9} seconds (user|sys)", "CPU seconds $1"),
+        (r"started on .*", "started"),
         ("Ghz", "GHz"),
         ("Topdown accuracy.*\n.*\n", ""),
     ];
