@@ -17,14 +17,14 @@ EOF
   done
   # shellcheck disable=SC2016
   printf 'all: $(patsubst %%.c,%%.o,$(wildcard *.c))\n%%.o: %%.c\n\t@cc -O2 -c $< && true\n' >"$folder/Makefile"
-  "$REFERENCE" record -q -a -g -F 10000 -m 16M -o "$OUT" -- make -s -C "$folder" -j2
+  "$REFERENCE" record -q -a -g -F 10000 -o "$OUT" -- make -s -C "$folder" -j2
   rm -rf "$folder"
 }
 build_recording() { recording build.data record_build; }
 
 # An interpreter and a compressor, with no call chains.
 record_flat() {
-  "$REFERENCE" record -q -F 40000 -m 16M -o "$OUT" -- sh -c '
+  "$REFERENCE" record -q -F 40000 -o "$OUT" -- sh -c '
     timeout 20 python3 -c "
 import json, re
 while True: re.findall(r\"\d+\", json.dumps([{str(i): i * 1.5} for i in range(999)]))" &

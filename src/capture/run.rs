@@ -22,6 +22,9 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(50);
 /// `timeout` and `sudo` can deliver one interrupt twice, which must not count as a second one.
 const ECHO_TIME: Duration = Duration::from_millis(500);
 
+/// How long a command may take to end by itself after Ctrl-C, which reached it too.
+const CLEAN_UP_TIME: Duration = Duration::from_secs(2);
+
 /// Why [`Run::wait`] returned.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Wake {
@@ -208,6 +211,19 @@ impl Run {
         let mut ended = ready[3..].iter();
         self.watched.iter_mut().for_each(|tasks| tasks.retain(|_| ended.next() != Some(&true)));
         Ok(ready[1])
+    }
+
+    /// After Ctrl-C, gives the command a moment to clean up and choose its own exit status.
+    pub fn allow_clean_up(&mut self) -> Result<()> {
+        let deadline = Instant::now() + CLEAN_UP_TIME;
+        while self.interrupt == Some(Signal::SIGINT)
+            && self.workload.as_mut().map(Workload::try_wait).transpose()?.is_some_and(|ending| ending.is_none())
+            && let Some(left) = deadline.checked_duration_since(Instant::now())
+        {
+            self.sleep(Some(left), None)?;
+            self.signals.pending();
+        }
+        Ok(())
     }
 
     /// Ends the command if it still runs, and waits for it. A further interrupt kills one that does not listen.

@@ -139,18 +139,19 @@ impl Session {
     pub fn track(&self, synthesis: &Synthesis) -> Result<Vec<u8>> {
         let waits = |tracker: &&Counter| tracker.event.attr.flags.contains(AttrFlags::ENABLE_ON_EXEC);
         self.tracker().filter(|tracker| !waits(tracker)).map_or(Ok(()), |tracker| tracker.set_enabled(true))?;
-        match self.workload {
-            Some(pid) => self.synthesize(synthesis, &Subjects::Unstarted(pid)),
-            None => self.present_state(synthesis),
+        match (self.workload, &self.places.threads) {
+            (Some(pid), _) => self.synthesize(synthesis, &Subjects::Unstarted(pid)),
+            (None, Some(threads)) if self.follows_children => self.synthesize(synthesis, &Subjects::Families(threads)),
+            _ => self.present_state(synthesis),
         }
     }
 
-    /// Records for the kernel, and for the tasks that are being sampled at this moment.
+    /// Records for the kernel, and for the tasks that can be sampled from now on.
     pub fn present_state(&self, synthesis: &Synthesis) -> Result<Vec<u8>> {
         let subjects = match &self.places.threads {
-            Some(threads) if self.follows_children => Subjects::Families(threads),
-            Some(threads) => Subjects::Threads(threads),
-            None => Subjects::Everything,
+            Some(threads) if !self.follows_children => Subjects::Threads(threads),
+            // A descendant whose parent has exited is still sampled, and nothing tells it from other processes.
+            _ => Subjects::Everything,
         };
         self.synthesize(synthesis, &subjects)
     }
@@ -163,10 +164,11 @@ impl Session {
         synthesis.records(&self.events[0].attr, wanted, subjects)
     }
 
-    /// The threads that existed before the events did.
-    pub fn existing_threads(&self) -> Vec<Thread> {
+    /// The threads that are being followed. A command has none until it has started.
+    pub fn existing_threads(&self, has_started: bool) -> Vec<Thread> {
         match &self.places.threads {
-            _ if self.workload.is_some() => Vec::new(),
+            _ if self.workload.is_some() && !has_started => Vec::new(),
+            Some(threads) if self.workload.is_some() && self.follows_children => Subjects::Families(threads).threads(),
             Some(threads) => threads.clone(),
             None => Subjects::Everything.threads(),
         }

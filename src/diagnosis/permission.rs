@@ -94,6 +94,7 @@ pub fn paranoid(event: &Event, scope: Scope, situation: &Situation) -> Option<Di
     let attr = &event.attr;
     let sees_kernel =
         !attr.flags.contains(AttrFlags::EXCLUDE_KERNEL) || attr.branch_sample_type.contains(BranchSampleType::KERNEL);
+    let needs_kernel = attr.flags.contains(AttrFlags::EXCLUDE_USER) || event.name.contains("--off-cpu");
     let requirements = [
         (
             attr.kind == kind::TRACEPOINT && attr.sample_type.contains(SampleType::RAW),
@@ -108,7 +109,7 @@ pub fn paranoid(event: &Event, scope: Scope, situation: &Situation) -> Option<Di
             if event.uncore { "" } else { "measure a command or a process of your own, or " },
         ),
         (attr.sample_type.contains(SampleType::PHYS_ADDR), 1, "sampling physical addresses", ""),
-        (sees_kernel, 1, "measuring the kernel", ONLY_USER_SPACE),
+        (sees_kernel, 1, "measuring the kernel", if needs_kernel { "" } else { ONLY_USER_SPACE }),
         (true, 2, "measuring anything", ""),
     ];
     let (_, level, what, instead) = requirements.into_iter().find(|(applies, ..)| *applies)?;

@@ -182,8 +182,8 @@ fn apply_setting<'a>(event: &mut Event, term: Term<'a>) -> Parsed<'a, bool> {
         "freq" => (terms.frequency, terms.period) = (Some(number_of(term, 0, u32::MAX.into())?), None),
         "time" => terms.time = Some(switch()?),
         "call-graph" => match text_of(term)? {
-            mode @ ("fp" | "dwarf" | "lbr" | "no") => terms.call_graph = Some(mode.to_owned()),
-            other => return fault(other, "the term 'call-graph' takes fp, dwarf, lbr or no"),
+            mode @ ("auto" | "fp" | "dwarf" | "lbr" | "no") => terms.call_graph = Some(mode.to_owned()),
+            other => return fault(other, "the term 'call-graph' takes auto, fp, dwarf, lbr or no"),
         },
         "stack-size" => terms.stack_size = Some(number_of(term, 1, 65528)? as u32),
         "max-stack" => terms.max_stack = Some(number_of(term, 0, u16::MAX.into())? as u16),

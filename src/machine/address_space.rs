@@ -7,6 +7,7 @@ use crate::symbols::Mapping;
 
 /// A process can have tens of thousands of mappings. In chunks, a change to a shared space copies few of them.
 const CHUNK_SIZE: usize = 128;
+const FEW: usize = 16;
 
 /// Sorted mappings that do not overlap. No chunk is empty.
 #[derive(Clone, Debug, Default)]
@@ -18,7 +19,13 @@ impl AddressSpace {
     #[inline]
     pub fn find(&self, address: u64) -> Option<&Mapping> {
         let chunk = self.chunks.get(self.chunk_of(address))?;
-        chunk.get(chunk.partition_point(|mapping| mapping.end <= address)).filter(|mapping| mapping.start <= address)
+        // Most processes have a few mappings of code. Counting them has no load that waits for another.
+        let is_below = |mapping: &Mapping| mapping.end <= address;
+        let index = match chunk.len() {
+            ..=FEW => chunk.iter().filter(|mapping| is_below(mapping)).count(),
+            _ => chunk.partition_point(is_below),
+        };
+        chunk.get(index).filter(|mapping| mapping.start <= address)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Mapping> {

@@ -78,7 +78,7 @@ impl Router {
     }
 
     /// `None` for a sample of an event that the header lacks.
-    #[inline]
+    #[inline(always)]
     pub fn route(&self, record: RawRecord<'_>) -> Result<Option<Route>, Truncated> {
         if !record.kind.is_from_kernel() {
             return Ok(Some(Route { event: 0, time: 0, pid: -1, tid: -1 }));

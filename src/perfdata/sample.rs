@@ -215,7 +215,7 @@ impl<'a> Sample<'a> {
     }
 
     /// Becomes another sample. The structure is large, and this writes only the fields that the event records.
-    #[inline]
+    #[inline(always)]
     pub fn reparse(&mut self, attr: &Attr, record: RawRecord<'a>) -> Result<(), Truncated> {
         use SampleType as S;
         if self.fields != attr.sample_type {

@@ -53,7 +53,10 @@ impl<'a> Batch<'a> {
 
     #[inline]
     pub fn items(&self) -> impl Iterator<Item = Item<'_>> {
-        self.slots.iter().map(|slot| self.item(slot))
+        self.slots.iter().map(
+            #[inline(always)]
+            |slot| self.item(slot),
+        )
     }
 
     // Inlined, the item is built where it is used. A copy of it would stall on the stores that have just made it.
@@ -104,7 +107,7 @@ impl<'a> Item<'a> {
     }
 
     /// The same, into a sample that is used again and again.
-    #[inline]
+    #[inline(always)]
     pub fn read_sample(&self, sample: &mut Sample<'a>) -> Result<()> {
         sample.reparse(self.attr, self.record).map_err(|_| self.damaged())?;
         if let Some(amendment) = self.amendment {

@@ -15,10 +15,11 @@ mod time_ranges;
 mod totals;
 
 use std::num::NonZero;
+use std::sync::{Arc, Mutex};
 use std::thread;
 
 use anyhow::{Result, anyhow};
-use crossbeam_channel::{Receiver, Sender, bounded};
+use crossbeam_channel::{Receiver, bounded};
 
 pub use self::batch::{Batch, Item};
 pub use self::filter::Filter;
@@ -34,6 +35,8 @@ use crate::perfdata::read::Block;
 
 /// Past this the sequencer is the limit, and each worker costs memory.
 const MAX_WORKERS: usize = 32;
+/// Keeps the workers busy while the sequencer reads and sorts the next round.
+const BATCHES_AHEAD: usize = 32;
 
 /// What to do with each batch.
 pub trait Sink: Sync {
@@ -104,25 +107,25 @@ pub fn run<S: Sink>(
     let worker_count = if plan.single_worker { 1 } else { thread_count() };
     let sequencer = Sequencer::new(session, plan)?;
     thread::scope(|scope| {
-        let (jobs, job_queue) = bounded::<(Batch<'_>, Sender<Result<S::Output>>)>(2 * worker_count);
+        let (batches, batch_queue) = bounded::<Batch<'_>>(BATCHES_AHEAD.max(2 * worker_count));
         // Long enough that the others go on while one worker loads a large binary.
         let (places, place_queue) = bounded::<Receiver<Result<S::Output>>>(4 * worker_count + 16);
+        // Under one lock a worker takes a batch and the next place for an output, which keeps the two in step.
+        let intake = Arc::new(Mutex::new((batch_queue, places)));
         let work = move || {
+            let take = || {
+                let (intake, (place, output)) = (intake.lock().ok()?, bounded(1));
+                let batch = intake.0.recv().ok()?;
+                intake.1.send(output).ok().map(|()| (batch, place))
+            };
             let mut worker = sink.worker();
-            for (batch, place) in &job_queue {
-                if place.send(sink.process(&mut worker, &batch)).is_err() {
-                    break;
-                }
-            }
+            while let Some((batch, place)) = take()
+                && place.send(sink.process(&mut worker, &batch)).is_ok()
+            {}
             worker
         };
         let workers: Vec<_> = std::iter::repeat_n(work, worker_count).map(|work| scope.spawn(work)).collect();
-        let sequencer = scope.spawn(move || {
-            sequencer.run(blocks, |batch| {
-                let (place, output) = bounded(1);
-                places.send(output).is_ok() && jobs.send((batch, place)).is_ok()
-            })
-        });
+        let sequencer = scope.spawn(move || sequencer.run(blocks, |batch| batches.send(batch).is_ok()));
         for output in place_queue {
             emit(output.recv().map_err(|_| anyhow!("a worker thread failed"))??)?;
         }

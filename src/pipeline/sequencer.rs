@@ -136,12 +136,18 @@ impl<'a, 's, D: FnMut(Batch<'a>) -> bool> Stage<'a, 's, D> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn deliver(&mut self, entry: Entry, block: &Arc<Block>) {
         self.totals.sample_records += u64::from(entry.is_sample);
-        if entry.is_sample && !self.needs_rewrite[usize::from(entry.event)] {
-            return self.add_sample(entry, block, None);
+        match entry.is_sample && !self.needs_rewrite[usize::from(entry.event)] {
+            true => self.add_sample(entry, block, None),
+            false => self.decode(entry, block),
         }
+    }
+
+    /// For the few records whose contents matter here.
+    #[inline(never)]
+    fn decode(&mut self, entry: Entry, block: &Arc<Block>) {
         let Some(record) = entry.record(block) else { return };
         let result = match entry.is_sample {
             true => self.rewrite(entry, block, Some(Amendment::default())),
@@ -206,7 +212,7 @@ impl<'a, 's, D: FnMut(Batch<'a>) -> bool> Stage<'a, 's, D> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_sample(&mut self, entry: Entry, block: &Arc<Block>, amendment: Option<Amendment>) {
         self.totals.events[usize::from(entry.event)].samples += 1;
         if self.wants_samples && self.switch.passes(entry.event) {
@@ -214,7 +220,7 @@ impl<'a, 's, D: FnMut(Batch<'a>) -> bool> Stage<'a, 's, D> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, entry: Entry, block: &Arc<Block>, amendment: Option<Amendment>) {
         if self.batch.slots.len() >= BATCH_ITEMS
             || self.batch_bytes >= BATCH_BYTES
@@ -251,6 +257,7 @@ impl<'a, 's, D: FnMut(Batch<'a>) -> bool> Stage<'a, 's, D> {
         cached.index
     }
 
+    #[inline(never)]
     fn dispatch(&mut self) {
         let next = Batch::new(self.sequencer.session, self.machine.system.clone());
         let batch = std::mem::replace(&mut self.batch, next);

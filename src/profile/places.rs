@@ -8,6 +8,9 @@ use crate::perfdata::CpuMode;
 use crate::pipeline;
 use crate::symbols::{Lines, Mapping, SourceFrame};
 
+/// So many stay in a core's own cache.
+const CACHED_PLACES: usize = 16_384;
+
 /// How a place is to be named. A profile has two ways at most.
 #[derive(Clone, Copy)]
 pub(super) struct Naming {
@@ -41,6 +44,9 @@ impl Places {
     /// Brings what is known of these places into the cache. Nothing here waits for a miss, so the misses overlap.
     #[inline]
     pub fn prefetch(&self, places: &[pipeline::Frame<'_>]) {
+        if self.known.len() < CACHED_PLACES {
+            return;
+        }
         let keys = places.iter().filter_map(|place| Some(key(place, place.mapping?)));
         std::hint::black_box(keys.filter(|key| self.known.contains_key(key)).count());
     }

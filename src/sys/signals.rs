@@ -15,6 +15,17 @@ static CAUGHT: AtomicU64 = AtomicU64::new(0);
 static WAS_IGNORED: AtomicU64 = AtomicU64::new(0);
 static WAS_BLOCKED: AtomicU64 = AtomicU64::new(0);
 
+/// Notes whether SIGPIPE was ignored, before Rust's start-up code ignores it.
+#[used]
+// SAFETY: the loader calls the function before `main`, and it needs nothing of the runtime.
+#[unsafe(link_section = ".init_array")]
+static NOTE_SIGPIPE: extern "C" fn() = {
+    extern "C" fn note() {
+        WAS_IGNORED.fetch_or(u64::from(is_ignored(Signal::SIGPIPE)) << libc::SIGPIPE, Ordering::Relaxed);
+    }
+    note
+};
+
 /// Catches signals, on whichever thread they arrive. Its descriptor is readable while one is pending.
 #[derive(Debug)]
 pub struct Signals(SignalDelivery<UnixStream, SignalOnly>);

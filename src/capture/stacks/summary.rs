@@ -76,7 +76,8 @@ fn explain(stop: Stop, dso: Option<&Dso>, snapshot: u32) -> String {
             let larger = if snapshot < 60_000 { "Record with --call-graph auto,64000, or build" } else { "Build" };
             format!(
                 "in {name}, where the {snapshot}-byte stack snapshot ran out. {larger} it with frame pointers \
-                 (-fno-omit-frame-pointer; for Rust, -C force-frame-pointers=yes)."
+                 (-fno-omit-frame-pointer; for Rust, -C force-frame-pointers=yes). No size reaches past a stack page \
+                 that was never touched, as in a large unused buffer, or from a sigaltstack."
             )
         }
         _ if dso.kind() == DsoKind::Jit => {

@@ -61,7 +61,11 @@ impl Destination {
                 None => create_beside(&path).map(|(file, temporary)| (file, State::Temporary(temporary)))?,
             },
         };
-        let is_pipe = file.metadata()?.file_type().is_fifo();
+        let own = file.metadata()?;
+        let is_pipe = own.file_type().is_fifo();
+        if is_pipe && fs::metadata("/dev/stdout").is_ok_and(|it| (it.dev(), it.ino()) == (own.dev(), own.ino())) {
+            dup2_stdout(io::stderr())?;
+        }
         Ok(Self { file, name: Some(name.to_owned()), path, is_pipe, state })
     }
 

@@ -96,6 +96,9 @@ impl Flags {
             notice!("Warning:\nSYSTEM/CPU switch overriding PER-THREAD");
         }
         if sampling.off_cpu {
+            ensure!(self.target.cpus.is_none(), "--off-cpu does not go with -C, since a thread can wake on any CPU");
+            let has_cgroups = self.selection.events.iter().any(|event| event.cgroup.is_some());
+            ensure!(!has_cgroups, "--off-cpu does not go with -G; use -a or -p");
             sampling.call_graph.get_or_insert(CallGraph::Auto(None));
             sampling.clock.get_or_insert(libc::CLOCK_MONOTONIC);
         }

@@ -106,7 +106,7 @@ fn losses(written: &Written) {
     if let lost @ 1.. = tally.lost() {
         let share = 100.0 * lost as f64 / (lost + tally.samples) as f64;
         notice!(
-            "rperf: lost {lost} samples ({share:.2}%) to full ring buffers; a larger -m or a lower rate avoids that"
+            "rperf: lost {lost} samples ({share:.2}%); a lower rate avoids that, and so does a larger -m if the rings filled"
         );
     }
     if tally.throttles != 0 {

@@ -29,6 +29,7 @@ pub struct Recorder<'a> {
     output: Output,
     file_started: Instant,
     is_sampling: bool,
+    has_started: bool,
     finished_files: VecDeque<PathBuf>,
     reported_losses: HashMap<u64, u64>,
 }
@@ -60,6 +61,7 @@ impl<'a> Recorder<'a> {
             output,
             file_started: Instant::now(),
             is_sampling: false,
+            has_started: false,
             finished_files: VecDeque::new(),
             reported_losses: HashMap::new(),
         };
@@ -68,6 +70,7 @@ impl<'a> Recorder<'a> {
             recorder.note_sampling(true);
         }
         run.start()?;
+        recorder.has_started = true;
         recorder.output.destination.commit()?;
         Ok(recorder)
     }
@@ -75,7 +78,8 @@ impl<'a> Recorder<'a> {
     /// Tells the stage that measures waits.
     fn note_sampling(&mut self, is_sampling: bool) {
         if std::mem::replace(&mut self.is_sampling, is_sampling) != is_sampling && self.flags.sampling.off_cpu {
-            let threads: Vec<_> = self.session.existing_threads().iter().map(|it| (it.pid, it.tid)).collect();
+            let threads: Vec<_> =
+                self.session.existing_threads(self.has_started).iter().map(|it| (it.pid, it.tid)).collect();
             self.drain.with_consumer(|stacks| if is_sampling { stacks.enabled(&threads) } else { stacks.disabled() });
         }
     }

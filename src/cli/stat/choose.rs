@@ -42,7 +42,7 @@ const OLD_TOP_DOWN: [&str; 5] = [
 
 /// Also widens the target where the events cannot follow a command.
 pub fn events(flags: &mut Flags) -> Result<(Vec<Event>, Vec<Bound>)> {
-    if flags.null {
+    if flags.null && flags.selection.events.is_empty() {
         return Ok(Default::default());
     }
     let mut events = flags.selection.events.clone();

@@ -51,7 +51,9 @@ pub fn measure(flags: &Flags, events: &[Event], printer: &Printer, log: &mut Log
             session.summarize(&std::mem::take(&mut runs), &outcome)?;
         }
         if is_last {
-            interrupt.into_iter().for_each(die_of);
+            let has_own_status =
+                wanted == 1 && !outcome.terminated && outcome.workload.is_some_and(|it| it.status.code().is_some());
+            interrupt.filter(|_| !has_own_status).into_iter().for_each(die_of);
             return after.map(|()| outcome.code());
         }
     }
@@ -147,6 +149,9 @@ impl Session<'_> {
         counters.set_enabled(false)?;
         let readings = read(&counters)?;
         self.control = run.take_control();
+        if flags.target.is_command() {
+            run.allow_clean_up()?;
+        }
         let outcome = run.finish()?;
         if ended_in_interval {
             let (increases, length) = intervals.advance(&counters, elapsed, readings.clone());

@@ -148,7 +148,7 @@ impl<'a, 'b> Pass<'a, 'b> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn passes(&self, hit: &Hit<'_, 'b>) -> bool {
         let Spec { filter, socket, parallelism, .. } = self.spec;
         let passes_code = || filter.passes_code(hit.leaf.mapping.map(|mapping| &*mapping.dso), hit.leaf.symbol());

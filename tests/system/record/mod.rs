@@ -7,6 +7,7 @@ mod readers;
 mod safety;
 mod scale;
 mod targets;
+mod workload;
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::ExitStatusExt;

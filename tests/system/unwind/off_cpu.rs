@@ -84,3 +84,14 @@ fn it_says_which_privilege_it_needs() {
         recorded.ok();
     }
 }
+
+#[test]
+fn a_wait_that_began_during_the_delay_counts_and_partial_targets_are_refused() {
+    let scratch = Scratch::new();
+    record(&scratch, "--off-cpu -D 200 sleep 0.8");
+    let periods = scratch.rperf("script -G -F event,period").ok();
+    let waits = periods.lines().filter(|line| line.contains(WAITING));
+    let waited: u64 = waits.map(|line| line.split_whitespace().next().unwrap().parse::<u64>().unwrap()).sum();
+    assert!((300_000_000..900_000_000).contains(&waited), "{periods}");
+    scratch.rperf("record -o perf.data --off-cpu -C 0 true").fails_with("-C");
+}
