@@ -25,7 +25,12 @@ impl Filter {
     /// Samples that fail this do not exist for the result. Those that fail the other tests count in its total.
     #[inline]
     pub fn passes_moment(&self, who: &SampleId) -> bool {
-        self.time.contains(who.time) && (self.cpus.is_empty() || self.cpus.binary_search(&(who.cpu as u32)).is_ok())
+        self.time.contains(who.time) && self.passes_cpu(who)
+    }
+
+    #[inline]
+    pub fn passes_cpu(&self, who: &SampleId) -> bool {
+        self.cpus.is_empty() || self.cpus.binary_search(&(who.cpu as u32)).is_ok()
     }
 
     #[inline]

@@ -28,6 +28,16 @@ impl TimeRanges {
         ranges.map(Self).with_context(|| format!("--time '{text}'"))
     }
 
+    /// How much of the `length` nanoseconds before `end` is inside, if any.
+    pub fn overlap(&self, end: u64, length: u64) -> Option<u64> {
+        if self.0.is_empty() || end == 0 {
+            return Some(length);
+        }
+        let start = end.saturating_sub(length);
+        let parts = self.0.iter().map(|range| end.min(*range.end()).saturating_sub(start.max(*range.start())));
+        Some(parts.fold(0, u64::saturating_add).min(length)).filter(|&inside| inside > 0)
+    }
+
     /// A time of zero is unknown, and is inside.
     #[inline]
     pub fn contains(&self, time: u64) -> bool {

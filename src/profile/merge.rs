@@ -3,12 +3,24 @@
 use rayon::prelude::*;
 
 use super::frame::{Frame, NONE};
-use super::{Attribute, Bucket, FrameId, Profile, Weight};
+use super::{Attribute, Bucket, EventSummary, FrameId, Profile, Weight};
 
 impl Profile {
     /// Adds a profile that has the same attributes. Events are matched by name, and those that are new are appended.
     pub fn merge(&mut self, other: &Self) {
         self.merge_weighted(other, |bucket| Some(bucket.weight));
+    }
+
+    /// Adds another recording, whose events may have other modifiers and whose binaries may be other builds.
+    pub fn merge_recording(&mut self, mut other: Self) {
+        for index in 0..other.events.len() {
+            let name = find_event(&self.events, &other.events[index].name).map(|known| &self.events[known].name);
+            if let Some(name) = name.filter(|&name| other.events.iter().all(|event| event.name != *name)) {
+                other.events[index].name.clone_from(name);
+            }
+        }
+        self.merge(&other);
+        self.matches_by_name = true;
     }
 
     /// Merges in pairs, in parallel, the smaller into the larger.
@@ -60,7 +72,7 @@ impl Profile {
         for (index, event) in self.events.iter().enumerate().rev() {
             unmatched.entry_ref(&event.name).or_default().push(index);
         }
-        let merge = |event: &super::EventSummary| {
+        let merge = |event: &EventSummary| {
             let Some(index) = unmatched.get_mut(&event.name).and_then(Vec::pop) else {
                 self.events.push(event.clone());
                 return self.events.len() as u64 - 1;
@@ -122,4 +134,14 @@ impl Import<'_> {
         }
         self.contexts[id as usize]
     }
+}
+
+/// The event with this name, or else the first that differs only in its modifiers, as `cycles:P` does from `cycles`.
+pub fn find_event(events: &[EventSummary], name: &str) -> Option<usize> {
+    fn bare(name: &str) -> &str {
+        let is_modifiers = |letters: &str| letters.chars().all(|letter| "ukhIGHpPSDWebRX".contains(letter));
+        name.rsplit_once(':').filter(|(_, letters)| is_modifiers(letters)).map_or(name, |(bare, _)| bare)
+    }
+    let exact = events.iter().position(|event| event.name == name);
+    exact.or_else(|| events.iter().position(|event| bare(&event.name).eq_ignore_ascii_case(bare(name))))
 }

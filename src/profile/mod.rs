@@ -34,6 +34,7 @@ use self::intern::{Interner, SliceInterner};
 pub use self::keys::{Align, Aspect, Key, KeyKind};
 pub use self::layout::{Column, Layout, LayoutFlags, Mode};
 pub use self::measure::Measure;
+pub use self::merge::find_event;
 pub use self::spec::{Detail, EventMap, Spec};
 pub use self::table::{Query, Row, Table};
 pub use self::tree::{CallNode, CallOrder, CallTrees};

@@ -129,13 +129,20 @@ fn chosen_functions(
 fn without_signature(name: &str) -> &str {
     let (mut depth, mut start, mut end) = (0_usize, 0, name.len());
     for (index, byte) in name.bytes().enumerate() {
-        let is_top = depth == 0 && !name.as_bytes()[..index].ends_with(b"operator");
+        let before = &name.as_bytes()[..index];
+        let is_operator = ["operator", "operator<", "operator<<"].iter().any(|it| before.ends_with(it.as_bytes()));
+        if is_operator && b"< ".contains(&byte) {
+            continue;
+        }
+        let is_top = depth == 0 && !before.ends_with(b"operator");
         match byte {
             b'(' if is_top && !name[index..].starts_with("(anonymous namespace)") => {
-                return &name[start..end.min(index)];
+                return name[start..end.min(index)].trim_end();
             }
-            b'<' if is_top && index > 0 => end = index,
-            b':' if is_top => end = name.len(),
+            b'@' if is_top && !name.ends_with("@plt") => return &name[..index],
+            b'[' if is_top && name[index..].starts_with("[abi:") => end = end.min(index),
+            b'<' if is_top && index > 0 => end = end.min(index),
+            b':' if is_top && before.ends_with(b":") => end = name.len(),
             b' ' if is_top => (start, end) = (index + 1, name.len()),
             _ => {}
         }
@@ -198,6 +205,9 @@ mod tests {
             ("std::vector<int, X>::clear()", "std::vector<int, X>::clear"),
             ("(anonymous namespace)::work(char const*) [clone .cold]", "(anonymous namespace)::work"),
             ("A::operator()(int)", "A::operator()"),
+            ("A::operator<(A const&)", "A::operator<"),
+            ("str[abi:cxx11]()", "str"),
+            ("clock_nanosleep@GLIBC_2.2.5", "clock_nanosleep"),
             ("<T as core::fmt::Debug>::fmt", "<T as core::fmt::Debug>::fmt"),
         ] {
             assert_eq!(without_signature(name), expected);

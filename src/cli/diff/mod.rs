@@ -6,11 +6,11 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::export::stacks::find_event;
 use super::framework::{Command, Options, usage_error};
 use super::shared::{Input, Loaded, Output, ProfileFlags, TableFlags};
 use crate::notice;
 use crate::pipeline::TimeRanges;
+use crate::profile::find_event;
 use crate::text::printable;
 use crate::view::diff::{Comparison, Compute, Settings};
 use crate::view::flamegraph::Samples;
@@ -127,6 +127,9 @@ fn run(words: &[OsString]) -> Result<u8> {
     inputs.iter().for_each(Input::warm_kernel);
     let read = inputs.into_iter().zip(times).map(|(input, time)| read(&flags, input, time));
     let (loaded, mut tables): (Vec<Loaded>, Vec<report::Settings>) = read.collect::<Result<_>>()?;
+    let kinds = |table: &report::Settings| table.layout.keys.iter().map(|key| key.kind.clone()).collect::<Vec<_>>();
+    let has_same_keys = tables.iter().all(|table| kinds(table) == kinds(&tables[0]));
+    anyhow::ensure!(has_same_keys, "these recordings sort by different keys; record the same events in the same order");
     let marks_noise = flags.marks_noise.unwrap_or_else(|| io::stdout().is_terminal());
     let settings = Settings { table: tables.swap_remove(0), order, marks_noise, ..flags.settings.clone() };
     let files: Vec<String> = paths.iter().map(|path| printable(path.as_os_str().as_encoded_bytes()).into()).collect();

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use crate::cli::framework::Options;
 use crate::cli::shared::{Input, Loaded, ProfileFlags};
 use crate::notice;
-use crate::profile::{Attribute, EventSummary, Profile, Spec};
+use crate::profile::{Attribute, Profile, Spec, find_event};
 use crate::view::flamegraph::{Root, Samples};
 
 #[derive(Clone)]
@@ -95,14 +95,4 @@ pub fn named_event(profile: &Profile, name: &str) -> Result<usize> {
         bail!("the recording has no event '{name}', only {}", names.join(", "));
     };
     Ok(event)
-}
-
-/// The event with this name, or else the first that differs only in its modifiers, as `cycles:P` does from `cycles`.
-pub fn find_event(events: &[EventSummary], name: &str) -> Option<usize> {
-    fn bare(name: &str) -> &str {
-        let is_modifiers = |letters: &str| letters.chars().all(|letter| "ukhIGHpPSDWebRX".contains(letter));
-        name.rsplit_once(':').filter(|(_, letters)| is_modifiers(letters)).map_or(name, |(bare, _)| bare)
-    }
-    let exact = events.iter().position(|event| event.name == name);
-    exact.or_else(|| events.iter().position(|event| bare(&event.name).eq_ignore_ascii_case(bare(name))))
 }

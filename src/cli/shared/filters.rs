@@ -65,6 +65,16 @@ impl FilterFlags {
     }
 }
 
+/// Splits at commas, but not at those inside the brackets of a C++ or Rust name.
+fn split_names(list: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0_usize;
+    let is_outer_comma = move |letter: char| {
+        depth = (depth + usize::from("<(".contains(letter))).saturating_sub(">)".contains(letter).into());
+        letter == ',' && depth == 0
+    };
+    list.split(is_outer_comma).map(str::trim)
+}
+
 /// A comma-separated list, in which `file://PATH` stands for the lines of a file.
 fn add_names(names: &mut HashSet<String>, value: Value<'_>) -> Result<()> {
     for item in value.list()? {
@@ -78,7 +88,7 @@ fn add_names(names: &mut HashSet<String>, value: Value<'_>) -> Result<()> {
         names.extend(lines.filter(|line| !line.is_empty()).map(|line| printable(line.as_bytes()).into_owned()));
         ensure!(names.len() > before || before > 0, "{path} lists no names");
     }
-    // A name can hold commas itself, as C++ templates do.
-    names.extend(value.text().ok().filter(|text| text.contains(", ")).map(str::to_owned));
+    // An `operator<` opens no bracket, so both ways of splitting count.
+    names.extend(split_names(value.text()?).filter(|name| name.contains(',')).map(str::to_owned));
     Ok(())
 }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 
 use super::{FilterFlags, Input, InputFlags, Reading};
 use crate::cli::framework::Options;
-use crate::perfdata::Header;
+use crate::perfdata::{Header, SampleType};
 use crate::pipeline::{Plan, Session, Totals};
-use crate::profile::{Collector, EventMap, Profile, Spec};
+use crate::profile::{Attribute, Collector, EventMap, Profile, Spec};
 
 #[derive(Clone, Default)]
 pub struct ProfileFlags {
@@ -88,13 +88,29 @@ impl ProfileFlags {
         let mut loaded = self.read_one(prepare(first), spec)?;
         for path in &self.input.paths()[1..] {
             let input = prepare(self.input.open_path(path)?);
-            let Spec { events, filter, .. } = self.spec(&input.session.header)?;
-            let next = self.read_one(input, &Spec { events, filter, ..spec.clone() })?;
-            loaded.profile.merge(&next.profile);
-            loaded.profile.matches_by_name = true;
+            let own = self.adapt(spec, &loaded.session.header, &input.session.header);
+            let next = self.read_one(input, &own.with_context(|| format!("cannot add {}", path.display()))?)?;
+            loaded.profile.merge_recording(next.profile);
             loaded.readings.extend(next.readings);
         }
         Ok(loaded)
+    }
+
+    /// The spec that was made for the first recording, for another.
+    fn adapt(&self, spec: &Spec, first: &Header, other: &Header) -> Result<Spec> {
+        for (field, what) in [(SampleType::CALLCHAIN, "call chains"), (SampleType::BRANCH_STACK, "branch stacks")] {
+            let has = |header: &Header| header.events.iter().any(|event| event.attr.sample_type.contains(field));
+            ensure!(has(first) == has(other), "either it or the first recording lacks {what}, so they do not add up");
+        }
+        let Spec { events, filter, .. } = self.spec(other)?;
+        let mut own = Spec { events, filter, ..spec.clone() };
+        for attribute in &mut own.attributes {
+            if let Attribute::Field(field) = attribute {
+                let name = &first.events[field.event].name;
+                field.event = other.events.iter().position(|event| event.name == *name).unwrap_or(usize::MAX);
+            }
+        }
+        Ok(own)
     }
 
     /// Reads just this recording.

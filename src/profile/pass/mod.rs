@@ -103,15 +103,21 @@ impl<'a, 'b> Pass<'a, 'b> {
 
     #[inline]
     pub fn sample(&mut self, item: &Item<'b>, sample: &Sample<'b>, target: &Target) {
-        if !self.spec.filter.passes_moment(&sample.who) {
-            return;
-        }
+        let filter = &self.spec.filter;
+        let period = match target.is_waiting {
+            // A wait lasts its period, of which only a part may be within the chosen times.
+            true => {
+                filter.passes_cpu(&sample.who).then(|| filter.time.overlap(sample.who.time, sample.period)).flatten()
+            }
+            false => filter.passes_moment(&sample.who).then(|| target.period.unwrap_or(sample.period)),
+        };
+        let Some(period) = period else { return };
         let leaf = &item.leaf(sample);
         if self.spec.hide_unnamed && leaf.symbol().is_none() {
             return;
         }
         self.part.profile.events[target.event].sample_records += 1;
-        let hit = Hit { item, sample, target, leaf, branch: None, period: target.period.unwrap_or(sample.period) };
+        let hit = Hit { item, sample, target, leaf, branch: None, period };
         match self.spec.mode {
             Mode::Normal => self.count(&hit),
             Mode::Memory => self.count(&Hit { period: sample.weights.0.max(1), ..hit }),

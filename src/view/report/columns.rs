@@ -71,7 +71,8 @@ impl Columns {
                 }
                 Column::Key(index) => {
                     let key = &layout.keys[index];
-                    let is_elided = settings.elided.len() < layout.keys.len()
+                    let is_elided = !settings.hierarchy
+                        && settings.elided.len() < layout.keys.len()
                         && settings.elided.iter().any(|&(elided, _)| elided == index);
                     if index >= key_count || is_elided || !key.applies_to(events[0]) {
                         return None;

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::graph::GraphWriter;
 use super::{Columns, RowWriter, Settings};
-use crate::profile::{CallNode, CallTrees, Measure, Profile, Query, Row, Table};
+use crate::profile::{Bucket, CallNode, CallTrees, Measure, Profile, Query, Row, Table};
 
 /// How many rows without trees one thread formats at a time.
 const CHUNK_ROWS: usize = 2048;
@@ -31,12 +31,14 @@ impl<'a> Body<'a> {
         events: &[usize],
         key_count: usize,
     ) -> Self {
-        let mut table = Table::build(profile, &Query { key_count, ..settings.query(events) });
+        let has_part = |frame, part: &str| profile.frame(frame).name().is_some_and(|name| name.contains(part));
+        // The upper levels of a hierarchy have no function to test, so they count only the samples that pass.
+        let part = settings.symbol_filter.as_deref().filter(|_| settings.hierarchy && !settings.layout.has_children());
+        let include = |bucket: &Bucket<'_>| part.is_none_or(|part| has_part(bucket.leaf, part));
+        let mut table = Table::build(profile, &Query { key_count, include: Some(&include), ..settings.query(events) });
         if let Some(part) = &settings.symbol_filter {
             let has_symbols = settings.layout.keys[..key_count].iter().any(|key| key.name == "symbol");
-            table
-                .rows
-                .retain(|row| !has_symbols || profile.frame(row.frame).name().is_some_and(|name| name.contains(part)));
+            table.rows.retain(|row| !has_symbols || has_part(row.frame, part));
         }
         let columns = Columns::new(profile, settings, &table, events, key_count);
         Self { profile, settings, trees, table, columns }

@@ -2,7 +2,7 @@
 
 use rperf::perfdata::attr::software;
 use rperf::perfdata::record::misc;
-use rperf::perfdata::{AttrFlags, CpuMode, RecordType, Sample};
+use rperf::perfdata::{AttrFlags, CpuMode, RecordType, Sample, SampleType};
 
 use super::{example, rows, saved};
 use crate::support::builder::Builder;
@@ -88,6 +88,8 @@ fn addresses_can_tell_nodes_apart() {
 fn a_hierarchy_refines_each_row() {
     let rows = rows(&saved(&example()), "--hierarchy -s comm,sym --percent-limit 60");
     assert_eq!(rows, ["100.00% 100.00% app", "100.00% 0.00% [k] main", "70.00% 70.00% [k] read"]);
+    let filtered = super::rows(&saved(&example()), "-H --no-children -s comm,sym -c app walk");
+    assert_eq!(filtered, ["20.00% app", "20.00% [k] walk"]);
 }
 
 #[test]
@@ -111,6 +113,15 @@ fn filters_keep_or_change_the_total() {
     assert_eq!(by_symbol("ars"), ["5.00% [k] parse"]);
     assert_eq!(by_symbol("--time 1.000013,"), ["100.00% [k] idle"]);
     assert_eq!(by_symbol("--parent walk --exclude-other"), ["15.00% [k] read walk", "10.00% [k] walk walk"]);
+}
+
+#[test]
+fn a_name_in_a_list_can_hold_commas() {
+    let scratch = saved(example().stack("pair<int,char>", 10));
+    assert_eq!(
+        rows(&scratch, "--no-children -F sample,sym -S pair<int,char>,walk"),
+        ["10 [k] pair<int,char>", "2 [k] walk"]
+    );
 }
 
 #[test]
@@ -145,7 +156,7 @@ fn latency_divides_by_the_threads_that_run() {
         rows(&scratch, "--no-children -s sym --latency"),
         ["60.00% 42.86% [k] serial", "40.00% 57.14% [k] parallel"]
     );
-    assert_eq!(rows(&scratch, "--no-children -s sym --parallelism 2-8"), ["57.14% [k] parallel"]);
+    assert_eq!(rows(&scratch, "--no-children -s sym --parallelism 2-8"), ["57.14% 40.00% [k] parallel"]);
     saved(&example()).rperf("report --latency").fails_with("record with --latency");
 }
 
@@ -156,6 +167,9 @@ fn wall_time_joins_running_and_waiting() {
     builder.stack("main;compute", 1).event(1).stack("main;sleep", 3);
     let rows = rows(&saved(&builder), "--wall --no-children -s state,sym");
     assert_eq!(rows, ["75.00% waiting [k] sleep", "25.00% running [k] compute"]);
+    // The waits end at 3, 4 and 5 µs and last one each, so half of the first is within the time.
+    let clipped = super::rows(&saved(&builder), "--wall --no-children -F period,state --time 1.0000025,");
+    assert_eq!(clipped, ["2500 waiting"]);
     saved(&example()).rperf("report --wall").fails_with("--off-cpu");
 }
 
@@ -165,6 +179,13 @@ fn several_recordings_merge() {
     example().stack("main;walk", 10).save(&scratch, "second.data");
     let rows = rows(&scratch, "-i perf.data --input second.data --no-children -s sym --show-nr-samples");
     assert_eq!(rows, ["46.67% 14 [k] read", "46.67% 14 [k] walk", "6.67% 2 [k] parse"]);
+
+    let mut other = example();
+    other.events[0].name = "cpu-clock:u".into();
+    other.save(&scratch, "second.data");
+    assert_eq!(super::rows(&scratch, "-i perf.data -i second.data -F sample,comm"), ["20 app"]);
+    Builder::with_events(&["cpu-clock"], |attr| attr.sample_type -= SampleType::CALLCHAIN).save(&scratch, "flat.data");
+    scratch.rperf("report -i perf.data -i flat.data").fails_with("lacks call chains");
 }
 
 #[test]
