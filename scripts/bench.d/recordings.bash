@@ -17,7 +17,7 @@ EOF
   done
   # shellcheck disable=SC2016
   printf 'all: $(patsubst %%.c,%%.o,$(wildcard *.c))\n%%.o: %%.c\n\t@cc -O2 -c $< && true\n' >"$folder/Makefile"
-  "$REFERENCE" record -q -a -g -F 10000 -o "$OUT" -- make -s -C "$folder" -j2
+  "$REFERENCE" record -q -a -g -F 15000 -o "$OUT" -- make -s -C "$folder" -j2
   rm -rf "$folder"
 }
 build_recording() { recording build.data record_build; }

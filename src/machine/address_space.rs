@@ -13,11 +13,28 @@ const FEW: usize = 16;
 #[derive(Clone, Debug, Default)]
 pub struct AddressSpace {
     chunks: Vec<Arc<Vec<Mapping>>>,
+    /// What was mapped before the last exec.
+    before_exec: Option<Arc<Self>>,
 }
 
 impl AddressSpace {
+    /// The space that follows an exec. It starts empty, so the many mappings of a program's start copy little.
+    pub fn after_exec(&self) -> Self {
+        Self {
+            chunks: Vec::new(),
+            before_exec: Some(Arc::new(Self { chunks: self.chunks.clone(), before_exec: None })),
+        }
+    }
+
+    /// For the address at which a thread runs or entered the kernel, which inside `execve` is in the old program.
     #[inline]
     pub fn find(&self, address: u64) -> Option<&Mapping> {
+        self.find_current(address).or_else(|| self.before_exec.as_ref()?.find_current(address))
+    }
+
+    /// For an address that was read from the stack, which an exec replaces.
+    #[inline(always)]
+    pub fn find_current(&self, address: u64) -> Option<&Mapping> {
         let chunk = self.chunks.get(self.chunk_of(address))?;
         // Most processes have a few mappings of code. Counting them has no load that waits for another.
         let is_below = |mapping: &Mapping| mapping.end <= address;
@@ -28,6 +45,7 @@ impl AddressSpace {
         chunk.get(index).filter(|mapping| mapping.start <= address)
     }
 
+    /// Those since the last exec.
     pub fn iter(&self) -> impl Iterator<Item = &Mapping> {
         self.chunks.iter().flat_map(|chunk| chunk.iter())
     }
@@ -46,6 +64,12 @@ impl AddressSpace {
         self.remove(mapping.start..mapping.end);
         let index = self.chunk_of(mapping.start);
         let Some(chunk) = self.chunks.get_mut(index) else { return self.chunks.push(Arc::new(vec![mapping])) };
+        if Arc::strong_count(chunk) > 1 {
+            // A plain copy would have no room, and be copied again at once.
+            let mut copy = Vec::with_capacity(chunk.len() + 4);
+            copy.extend_from_slice(chunk);
+            *chunk = Arc::new(copy);
+        }
         let chunk = Arc::make_mut(chunk);
         chunk.insert(chunk.partition_point(|other| other.start < mapping.start), mapping);
         if chunk.len() > CHUNK_SIZE {

@@ -50,7 +50,12 @@ impl Machine {
     pub fn apply(&mut self, record: RawRecord<'_>, tid: i32, time: u64) -> Result<(), Truncated> {
         match record.parse()? {
             Record::Mmap(mmap) => self.map(&mmap, record.cpu_mode()),
-            Record::Comm { pid, tid, name, .. } => self.threads.rename(pid, tid, &printable(name)),
+            Record::Comm { pid, tid, name, is_exec } => {
+                self.threads.rename(pid, tid, &printable(name));
+                if is_exec {
+                    self.threads.exec(pid);
+                }
+            }
             Record::Fork(task) => self.threads.fork(&task, record.misc & misc::FORK_EXEC == 0),
             Record::Exit(task) => self.threads.exit(task.tid, time),
             Record::Ksymbol { address, length, is_removed, name, .. } => {

@@ -112,7 +112,12 @@ impl Threads {
         Some(state)
     }
 
-    /// An exec keeps the old mappings, since samples inside `execve` still return to them.
+    pub(super) fn exec(&mut self, pid: i32) {
+        if let Some(process) = self.processes.get_mut(&pid).filter(|process| process.space.iter().next().is_some()) {
+            process.space = Arc::new(process.space.after_exec());
+        }
+    }
+
     pub(super) fn rename(&mut self, pid: i32, tid: i32, name: &str) {
         let state = self.state(pid, tid);
         // A thread that execs takes over the tid of its leader, whose exit has just been reported.

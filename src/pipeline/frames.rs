@@ -105,7 +105,10 @@ fn push_chain<'a>(item: &Item<'a>, sample: &Sample<'_>, skips_user: bool, stack:
             (mapping, is_return) = (None, false);
             continue;
         }
-        mapping = mapping.filter(|last| last.contains(address)).or_else(|| item.mapping(address, mode));
+        mapping = mapping.filter(|last| last.contains(address)).or_else(|| match mode {
+            CpuMode::User if is_return => item.thread.space.find_current(address),
+            _ => item.mapping(address, mode),
+        });
         stack.push(Frame { is_return, ..Frame::new(address, mode, mapping, sample.who.time) });
         is_return = true;
     }

@@ -64,6 +64,9 @@ pub struct Plan {
     pub switch: EventSwitch,
     /// Remember every thread, for a sink that reads the machine at the end.
     pub keep_exited_threads: bool,
+    /// The size of the records in a batch. Handing a batch over costs several thread switches, so the default is
+    /// as large as it can be while the text that is made of it stays in cache.
+    pub batch_bytes: usize,
 }
 
 impl Default for Plan {
@@ -76,6 +79,7 @@ impl Default for Plan {
             merge_deferred: true,
             switch: EventSwitch::default(),
             keep_exited_threads: false,
+            batch_bytes: 128 << 10,
         }
     }
 }

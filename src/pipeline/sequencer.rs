@@ -16,9 +16,7 @@ use crate::perfdata::record::misc;
 use crate::perfdata::routing::{Route, Router};
 use crate::perfdata::{Attr, AttrFlags, RawRecord, Record, RecordType, Sample, SampleType};
 
-/// Large enough to hide the cost of handing it over, and small enough for its output to stay in cache.
 const BATCH_ITEMS: usize = 4096;
-const BATCH_BYTES: usize = 128 << 10;
 /// The rest of a larger record is a stack snapshot, which adds little to the work and nothing to the output.
 const COUNTED_BYTES: u16 = 2048;
 const THREAD_CACHE_SIZE: usize = 512;
@@ -223,7 +221,7 @@ impl<'a, 's, D: FnMut(Batch<'a>) -> bool> Stage<'a, 's, D> {
     #[inline(always)]
     fn add(&mut self, entry: Entry, block: &Arc<Block>, amendment: Option<Amendment>) {
         if self.batch.slots.len() >= BATCH_ITEMS
-            || self.batch_bytes >= BATCH_BYTES
+            || self.batch_bytes >= self.sequencer.plan.batch_bytes
             || !Arc::ptr_eq(&self.batch.system, &self.machine.system)
         {
             self.dispatch();

@@ -35,7 +35,7 @@ pub use self::keys::{Align, Aspect, Key, KeyKind};
 pub use self::layout::{Column, Layout, LayoutFlags, Mode};
 pub use self::measure::Measure;
 pub use self::merge::find_event;
-pub use self::spec::{Detail, EventMap, Spec};
+pub use self::spec::{Detail, EventMap, Spec, Unnamed};
 pub use self::table::{Query, Row, Table};
 pub use self::tree::{CallNode, CallOrder, CallTrees};
 

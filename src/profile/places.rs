@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 
 use super::frame::{Frame, NONE, SharedDso};
-use super::{Detail, FrameId, Profile};
+use super::{Detail, FrameId, Profile, Unnamed};
 use crate::perfdata::CpuMode;
 use crate::pipeline;
 use crate::symbols::{Lines, Mapping, SourceFrame};
@@ -18,7 +18,7 @@ pub(super) struct Naming {
     pub is_for_stacks: bool,
     pub detail: Detail,
     pub inline_frames: bool,
-    pub unnamed_by_address: bool,
+    pub unnamed: Unnamed,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -61,7 +61,10 @@ impl Places {
         naming: Naming,
         out: &mut Vec<FrameId>,
     ) {
-        let Some(mapping) = place.mapping else { return out.push(unnamed(profile, NONE, place.mode, place.address)) };
+        let Some(mapping) = place.mapping else {
+            let address = if naming.unnamed == Unnamed::ByBinary { 0 } else { place.address };
+            return out.push(unnamed(profile, NONE, place.mode, address));
+        };
         let known = &mut self.known.entry(key(place, mapping)).or_default()[usize::from(naming.is_for_stacks)];
         if let Known::Nothing = known {
             *known = look_up(profile, lines, place, mapping, naming, &mut self.expansions);
@@ -97,7 +100,8 @@ fn look_up(
             (base.symbol_start, base.offset) = (symbol.start, symbol.start)
         }
         Some(symbol) => base.symbol_start = symbol.start,
-        None if naming.unnamed_by_address => return Known::Unnamed(dso),
+        None if naming.unnamed == Unnamed::ByAddress => return Known::Unnamed(dso),
+        None if naming.unnamed == Unnamed::ByBinary => base.offset = 0,
         None => {}
     }
     let expands = naming.inline_frames && symbol.is_some();

@@ -21,6 +21,17 @@ pub enum Detail {
     Line,
 }
 
+/// What tells apart places that have no name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unnamed {
+    /// Their place in the binary.
+    ByOffset,
+    /// For callers, their address, as in perf's report.
+    ByAddress,
+    /// Only their binary, which leaves far fewer stacks.
+    ByBinary,
+}
+
 #[derive(Clone)]
 pub struct Spec {
     pub events: EventMap,
@@ -31,8 +42,7 @@ pub struct Spec {
     /// Of the frames in stacks. `None` leaves stacks out.
     pub stack_detail: Option<Detail>,
     pub inline_frames: bool,
-    /// Tell unnamed callers apart by address, as perf's report does, instead of by their place in the binary.
-    pub unnamed_callers_by_address: bool,
+    pub unnamed: Unnamed,
     pub max_stack: usize,
     /// The end of a stack that `max_stack` keeps, and that the search for a parent starts from.
     pub order: CallOrder,
@@ -62,7 +72,7 @@ impl Spec {
             leaf_detail: Detail::Function,
             stack_detail: Some(Detail::Function),
             inline_frames: true,
-            unnamed_callers_by_address: false,
+            unnamed: Unnamed::ByOffset,
             max_stack: usize::MAX,
             order: CallOrder::Callee,
             filter: Filter::default(),

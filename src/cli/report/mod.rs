@@ -16,7 +16,7 @@ use super::shared::{Input, Output};
 use crate::notice;
 use crate::perfdata::{AttrFlags, Header, RecordType};
 use crate::pipeline::Session;
-use crate::profile::{Attribute, Spec};
+use crate::profile::{Attribute, Spec, Unnamed};
 use crate::view::report::{self, Settings};
 use crate::view::{browser, header};
 
@@ -101,7 +101,7 @@ fn has_switches(header: &Header) -> bool {
 
 fn print_tables(flags: &Flags, input: Input) -> Result<u8> {
     let (mut spec, _) = resolve(flags, &input.session, has_switches(&input.session.header))?;
-    spec.unnamed_callers_by_address = true;
+    spec.unnamed = Unnamed::ByAddress;
     let path = input.reading.path.clone();
     ensure!(!flags.thread_counts || path.as_os_str() != "-", "--threads needs a file, not standard input");
     input.warm_kernel();

@@ -117,7 +117,7 @@ impl ProfileFlags {
     pub fn read_one(&self, input: Input, spec: &Spec) -> Result<Loaded> {
         let Input { session, blocks, reading } = input;
         let switch = self.filter.resolve(&session.header)?.1;
-        let plan = Plan { switch, file_order: self.file_order, ..Plan::default() };
+        let plan = Plan { switch, file_order: self.file_order, batch_bytes: usize::MAX, ..Plan::default() };
         let collector = Collector::new(&session, spec);
         let totals = crate::pipeline::run(&session, blocks, &plan, &collector, |()| Ok(()))?.totals;
         Ok(Loaded { profile: collector.take(), readings: vec![(reading, totals)], session: session.clone() })

@@ -9,7 +9,7 @@ use regex_lite::Regex;
 
 use super::places::{Naming, Places};
 use super::spec::Target;
-use super::{Attribute, CallOrder, FrameId, Mode, Profile, Spec, Weight};
+use super::{Attribute, CallOrder, FrameId, Mode, Profile, Spec, Unnamed, Weight};
 use crate::perfdata::sample::Branch;
 use crate::perfdata::{CpuMode, Sample};
 use crate::pipeline::{Batch, Frame, Frames, Item, Session};
@@ -178,7 +178,8 @@ impl<'a, 'b> Pass<'a, 'b> {
 
     /// For a place that stands alone, with no inlined frames.
     fn plain_naming(&self) -> Naming {
-        Naming { is_for_stacks: false, detail: self.spec.leaf_detail, inline_frames: false, unnamed_by_address: false }
+        let unnamed = if self.spec.unnamed == Unnamed::ByBinary { Unnamed::ByBinary } else { Unnamed::ByOffset };
+        Naming { is_for_stacks: false, detail: self.spec.leaf_detail, inline_frames: false, unnamed }
     }
 
     /// Adds the hits that wait to the profile.
@@ -203,7 +204,7 @@ impl<'a, 'b> Pass<'a, 'b> {
         let (leaf, caller) = (
             // Branches have no stacks, which leaves that way of naming free for perf's way with their targets.
             if spec.mode == Mode::Branch {
-                Naming { is_for_stacks: true, unnamed_by_address: true, ..plain }
+                Naming { is_for_stacks: true, unnamed: Unnamed::ByAddress, ..plain }
             } else {
                 plain
             },
@@ -211,7 +212,7 @@ impl<'a, 'b> Pass<'a, 'b> {
                 is_for_stacks: true,
                 detail: spec.stack_detail.unwrap_or_default(),
                 inline_frames: spec.inline_frames,
-                unnamed_by_address: spec.unnamed_callers_by_address,
+                unnamed: spec.unnamed,
             },
         );
         let Self { part, tools, waiting, places, contexts, keys, .. } = self;

@@ -29,6 +29,7 @@ pub struct Recording<'a> {
 pub fn complete(spec: &mut Spec) {
     [Attribute::Pid, Attribute::Tid, Attribute::Time, Attribute::Waiting].into_iter().for_each(|it| spec.require(it));
     spec.time_quantum = 1;
+    Root::None.complete(spec);
 }
 
 /// Samples of one thread and time.

@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 
 use super::rank;
 use crate::perfdata::CpuMode;
-use crate::profile::{Attribute, Bucket, ContextId, FrameId, FrameRef, Profile, Spec};
+use crate::profile::{Attribute, Bucket, ContextId, FrameId, FrameRef, Profile, Spec, Unnamed};
 use crate::symbols::DsoKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -80,6 +80,7 @@ impl Root {
             Self::None => &[],
         };
         needed.iter().for_each(|attribute| spec.require(attribute.clone()));
+        spec.unnamed = Unnamed::ByBinary;
     }
 
     fn label(self, profile: &Profile, context: ContextId) -> Option<Label<'_>> {

@@ -41,6 +41,16 @@ fn a_child_keeps_the_mappings_that_it_was_forked_with() {
 }
 
 #[test]
+fn a_sample_inside_exec_still_finds_the_old_program() {
+    let mut builder = Builder::new();
+    for round in 0..20 {
+        builder.map(CpuMode::User, 0x1000 << (round % 2), 0x1000, 0, format!("/nowhere/{}", round % 2).as_bytes());
+        builder.comm(b"app").sample(user(0x1010 << (round % 2)));
+    }
+    assert_eq!(counts(&builder, "dso"), ["10 0", "10 1"]);
+}
+
+#[test]
 fn a_reused_pid_starts_afresh_and_an_exiting_thread_keeps_its_name() {
     let mut builder = Builder::new();
     builder.task(RecordType::FORK, 200, 200).thread(200, 200).comm(b"first");
