@@ -7,7 +7,7 @@ record_mixed() {
     timeout 5 bash -c "while :; do for i in {1..999}; do printf -v text %s \"\${i//1/one}\"; done; done" &
     timeout 5 perl -e "while (1) { my %seen = map { \$_ => 1 } 1 .. 999; join q(), sort keys %seen }"; wait; true'
 }
-record_plain() { record_mixed -g --sample-cpu --timestamp-boundary -o "$OUT"; }
+record_plain() { record_mixed -g --sample-cpu -o "$OUT"; }
 record_zstd() { record_mixed -g -z -o "$OUT"; }
 record_pipe() { record_mixed -g -o - >"$OUT"; }
 record_faults() {
@@ -19,7 +19,7 @@ recording mixed-pipe.data record_pipe
 recording faults.data record_faults
 
 for options in '--sort pid,cpu,time,dso' '--sort srcline --no-children -g none' '--hierarchy' '-g fractal' \
-  '-g folded --no-children' '--comms perl --dsos libc.so.6' '--time 0%-10%' '--parent malloc' '--stats'; do
+  '-g folded --no-children' '--comms perl --dsos libc.so.6' '--cpu 0' '--parent malloc' '--stats'; do
   compare "\`report $options\`" 3 "\$PERF report --stdio -i mixed.data $options"
 done
 compare '`report` of a zstd file' 3 '$PERF report --stdio -i mixed-zstd.data'

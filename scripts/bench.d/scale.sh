@@ -12,6 +12,8 @@ for command in 'report --stdio --sort comm,dso,symbol' script; do
   is_chosen "$title" || continue
   recording calls.data record_calls 1500000
   recording calls-tenfold.data record_calls 15000000
+  # Both files are in the page cache for every run.
+  cat calls.data calls-tenfold.data >/dev/null
   figure "$title" "$(median "$RPERF" "\$PERF $command -i calls.data" | shown)" \
     "$(median "$RPERF" "\$PERF $command -i calls-tenfold.data" | shown)" 'linear time; under 300 MB'
 done
