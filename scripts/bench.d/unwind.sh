@@ -72,11 +72,14 @@ start = time.perf_counter()
 for _ in range(1500): json.loads(json.dumps([{"a": [i, "b"]} for i in range(200)]))
 print(time.perf_counter() - start)'
   for _ in 1 2 3 4 5 6 7; do
-    echo "$(/usr/bin/python3 -c "$work") $("$1" record -q -N -g -F 4000 -o stacks.data /usr/bin/python3 -c "$work")"
+    echo "$(/usr/bin/python3 -c "$work") $("$1" record -q -N "$stacks" -F 4000 -o stacks.data /usr/bin/python3 -c "$work")"
   done | awk 'NR == 1 || $1 < alone { alone = $1 } NR == 1 || $2 < recorded { recorded = $2 }
     END { printf "%.1f%%", 100 * (recorded / alone - 1) }'
 }
+stacks=-g
 both 'Workload slowdown with `-g` at 4 kHz' 5% slowdown
+stacks=--call-graph=fp
+both 'Workload slowdown with `--call-graph fp`' 'no more than perf' slowdown
 
 recording ripgrep-dwarf.data record_ripgrep
 recording python-dwarf.data record_python
