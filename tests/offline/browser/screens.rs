@@ -108,7 +108,10 @@ fn colours_leave_the_background_alone_and_no_color_has_none() {
 #[test]
 fn no_keys_at_any_size_bring_it_down() {
     let (scratch, mut random) = (recorded(), TestRng::deterministic_rng(RngAlgorithm::ChaCha));
-    let moves = [UP, DOWN, DOWN, LEFT, RIGHT, HOME, END, PAGE_DOWN, "\t", "\x7f", "/r\r", "L9\r"];
+    // A click far away closes a note and does nothing else. Whether a message becomes a note depends on the size,
+    // and keys can overtake a resize.
+    let (filter, limit, help) = ("\x1b[<0;999;999M/r\r", "\x1b[<0;999;999ML9\r", "\x1b[<0;999;999M?");
+    let moves = [UP, DOWN, DOWN, LEFT, RIGHT, HOME, END, PAGE_DOWN, "\t", "\x7f", filter, limit];
     let keys: Vec<&str> = moves.into_iter().chain("+ - e c E C a g b d t k S F H V i ? < > m".split(' ')).collect();
     for arguments in ["", "--hierarchy --no-children", "--group -s pid -g address"] {
         let mut terminal = browse(&scratch, arguments);
@@ -129,7 +132,7 @@ fn no_keys_at_any_size_bring_it_down() {
                 terminal.until("the browser to stay", |screen| screen.alternate_screen());
             }
         }
-        terminal.press("\x7f\x7f?").until("an answer", |screen| screen.contents().contains("Help"));
+        terminal.press(help).until("an answer", |screen| screen.contents().contains("Help"));
         assert_eq!(terminal.press(ESCAPE).hides("Help").press("\x03").ends(), 0);
     }
 }
