@@ -139,21 +139,30 @@ impl Session {
     pub fn track(&self, synthesis: &Synthesis) -> Result<Vec<u8>> {
         let waits = |tracker: &&Counter| tracker.event.attr.flags.contains(AttrFlags::ENABLE_ON_EXEC);
         self.tracker().filter(|tracker| !waits(tracker)).map_or(Ok(()), |tracker| tracker.set_enabled(true))?;
-        match (self.workload, &self.places.threads) {
-            (Some(pid), _) => self.synthesize(synthesis, &Subjects::Unstarted(pid)),
-            (None, Some(threads)) if self.follows_children => self.synthesize(synthesis, &Subjects::Families(threads)),
-            _ => self.present_state(synthesis),
+        match self.workload {
+            Some(pid) => self.synthesize(synthesis, &Subjects::Unstarted(pid)),
+            None => self.present_state(synthesis),
         }
     }
 
-    /// Records for the kernel, and for the tasks that can be sampled from now on.
+    /// Records for the kernel, and for the targets and their descendants as they are at this moment.
     pub fn present_state(&self, synthesis: &Synthesis) -> Result<Vec<u8>> {
         let subjects = match &self.places.threads {
-            Some(threads) if !self.follows_children => Subjects::Threads(threads),
-            // A descendant whose parent has exited is still sampled, and nothing tells it from other processes.
-            _ => Subjects::Everything,
+            Some(threads) if self.follows_children => Subjects::Families(threads),
+            Some(threads) => Subjects::Threads(threads),
+            None => Subjects::Everything,
         };
         self.synthesize(synthesis, &subjects)
+    }
+
+    /// The same for a later file, which has no earlier records to rely on. A descendant whose parent has exited is
+    /// still sampled, and nothing tells it from other processes.
+    pub fn state_for_next_file(&self, synthesis: &Synthesis) -> Result<Vec<u8>> {
+        if self.follows_children {
+            self.synthesize(synthesis, &Subjects::Everything)
+        } else {
+            self.present_state(synthesis)
+        }
     }
 
     fn synthesize(&self, synthesis: &Synthesis, subjects: &Subjects<'_>) -> Result<Vec<u8>> {

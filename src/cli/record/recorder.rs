@@ -123,7 +123,7 @@ impl<'a> Recorder<'a> {
     /// The state for the new file is taken at once, since completing the old one can take a while.
     fn switch_file(&mut self) -> Result<()> {
         let old_stacks = self.take_stacks()?;
-        let existing = self.session.present_state(&self.flags.synthesis);
+        let existing = self.session.state_for_next_file(&self.flags.synthesis);
         let written = self.finish_file(old_stacks)?;
         self.retire()?;
         messages::switched(self.flags, &written, self.finished_files.back());

@@ -29,7 +29,7 @@ fn an_orphan_keeps_its_name_in_later_files() {
 fn under_stat_it_may_clean_up_after_ctrl_c() {
     let scratch = Scratch::new();
     scratch.write("careful", "trap 'sleep 0.2; echo cleaned; exit 7' INT; touch ready; sleep 20");
-    let script = "set -m; $RPERF stat -n -e cs sh careful & until [ -e ready ]; do sleep 0.05; done; sleep 0.2; kill -INT -$!; wait $!";
+    let script = "set -m; $RPERF stat -n -e cs env --default-signal sh careful & until [ -e ready ]; do sleep 0.05; done; sleep 0.2; kill -INT -$!; wait $!";
     let run = scratch.shell(script);
     assert_eq!((run.status, run.stdout.as_str()), (7, "cleaned\n"), "{}", run.stderr);
     assert!(run.stderr.contains(" cs "), "{}", run.stderr);
