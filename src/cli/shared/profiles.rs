@@ -138,8 +138,10 @@ impl Loaded {
 
     /// Call after the output: see [`Reading::finish`].
     pub fn finish(self) -> Result<()> {
-        // The process is about to end, and freeing a large profile takes a while.
-        std::mem::forget((self.profile, self.session));
+        // The process is about to end, and freeing a large profile takes a while. A fuzzer's process goes on.
+        if !cfg!(fuzzing) {
+            std::mem::forget((self.profile, self.session));
+        }
         self.readings.into_iter().try_for_each(|(reading, totals)| reading.finish(totals))
     }
 }
