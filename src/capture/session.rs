@@ -20,7 +20,7 @@ use super::synthesize::{Subjects, Synthesis};
 use super::target::{Places, Target, Thread};
 use crate::event::Event;
 use crate::perfdata::record::write_record;
-use crate::perfdata::{Attr, AttrFlags, EventDesc, ReadFormat, RecordType, SampleId, SampleType};
+use crate::perfdata::{Attr, AttrFlags, EventDesc, ReadFormat, RecordType, SampleId, SampleType, samples_kernel};
 use crate::sys::{sysfs, workload};
 
 /// How often to look again for threads that started while the others were being attached to.
@@ -167,9 +167,7 @@ impl Session {
 
     fn synthesize(&self, synthesis: &Synthesis, subjects: &Subjects<'_>) -> Result<Vec<u8>> {
         let side_band = self.tracker().map(|tracker| tracker.event.attr.flags).unwrap_or_default();
-        let sees_kernel = |event: &EventDesc| !event.attr.flags.contains(AttrFlags::EXCLUDE_KERNEL);
-        let wanted =
-            side_band - if self.events.iter().any(sees_kernel) { AttrFlags::empty() } else { AttrFlags::KSYMBOL };
+        let wanted = side_band - if samples_kernel(&self.events) { AttrFlags::empty() } else { AttrFlags::KSYMBOL };
         synthesis.records(&self.events[0].attr, wanted, subjects)
     }
 

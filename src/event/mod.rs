@@ -148,8 +148,3 @@ pub fn default_cycles() -> Result<Vec<Event>> {
 pub fn groups(events: &[Event]) -> impl Iterator<Item = &[Event]> {
     events.chunk_by(|_, next| next.member)
 }
-
-/// The index of the leader of the event at `index`, which is `index` itself unless the event is a member.
-pub fn leader_of(events: &[Event], index: usize) -> usize {
-    events[..=index].iter().rposition(|event| !event.member).unwrap_or(0)
-}

@@ -1,6 +1,6 @@
 //! What a recording says about itself: its events and the machine it came from.
 
-use super::attr::Attr;
+use super::attr::{Attr, AttrFlags};
 use super::features::Features;
 
 /// Far more than a kernel has tracepoints.
@@ -14,6 +14,11 @@ pub struct EventDesc {
     pub ids: Vec<u64>,
     /// Printable. Empty until something names it.
     pub name: String,
+}
+
+/// Whether any of the events can take a sample in the kernel.
+pub fn samples_kernel(events: &[EventDesc]) -> bool {
+    events.iter().any(|event| !event.attr.flags.contains(AttrFlags::EXCLUDE_KERNEL))
 }
 
 /// Everything in a recording but its records.

@@ -14,6 +14,6 @@ pub mod trailer;
 pub mod write;
 
 pub use attr::{Attr, AttrFlags, BranchSampleType, ReadFormat, SampleType};
-pub use header::{Arch, BuildId, EventDesc, Header};
+pub use header::{Arch, BuildId, EventDesc, Header, samples_kernel};
 pub use record::{CpuMode, RawRecord, Record, RecordType};
 pub use sample::{Sample, SampleId};

@@ -148,6 +148,12 @@ impl<'a> Item<'a> {
         Frame::new(address, mode, self.mapping(address, mode), time)
     }
 
+    /// The kernel function at an address and the offset in it, for a tracepoint's format.
+    pub fn kernel_name(&self, address: u64, time: u64) -> Option<(&'a str, u64)> {
+        let frame = self.frame(address, CpuMode::Kernel, time);
+        frame.symbol().map(|symbol| (symbol.name(), frame.offset.wrapping_sub(symbol.start)))
+    }
+
     /// The sampled instruction.
     #[inline(always)]
     pub fn leaf(&self, sample: &Sample<'_>) -> Frame<'a> {

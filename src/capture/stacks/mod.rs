@@ -25,7 +25,7 @@ use self::waits::Waits;
 use super::Consumer;
 use crate::perfdata::read::Block;
 use crate::perfdata::record::write_record;
-use crate::perfdata::{AttrFlags, EventDesc, RecordType};
+use crate::perfdata::{EventDesc, RecordType, samples_kernel};
 use crate::pipeline::{self, Session};
 use crate::symbols::{Dso, Library, SavedNames};
 
@@ -64,7 +64,7 @@ impl Stacks {
     pub fn start(plan: Plan, write: impl FnMut(&[u8]) -> Result<()> + Send + 'static) -> Result<Self> {
         let events = &plan.header.events;
         let library = Arc::new(Library::new(plan.settings.clone(), &plan.header, SavedNames::default()));
-        if plan.notes_hits && events.iter().any(|event| !event.attr.flags.contains(AttrFlags::EXCLUDE_KERNEL)) {
+        if plan.notes_hits && samples_kernel(events) {
             library.warm_kernel();
         }
         let (backlog, blocks) = Backlog::new();

@@ -97,7 +97,7 @@ fn options() -> Options<Flags> {
             (flags.table.settings.quiet, flags.profile.input.quiet) = (on, on);
         })
         .flag("-v --verbose", "Show the files, whole paths and the addresses of symbols", |flags, on| {
-            (flags.table.settings.verbose, flags.table.layout.long_dso_names) = (on, on);
+            flags.table.set_verbose(on);
         })
         .ignored("-m --modules", "Modules are always named")
         .refused("-D --dump-raw-trace", "'rperf report -D' dumps a recording")

@@ -86,7 +86,7 @@ pub fn options() -> Options<Flags> {
             (flags.table.settings.quiet, flags.profile.input.quiet) = (on, on);
         })
         .flag("-v --verbose", "Show whole paths and the addresses of symbols", |flags, on| {
-            (flags.table.settings.verbose, flags.table.layout.long_dso_names) = (on, on);
+            flags.table.set_verbose(on);
         })
         .include(BrowserFlags::options(), |flags| &mut flags.browser)
         .ignored("-m --modules", "Modules are always named")

@@ -14,8 +14,8 @@ use nix::time::{ClockId, clock_gettime};
 use super::symbols::{BUILD_ID_FOLDER, symbol_options};
 use crate::cli::framework::{Options, WithExitCode};
 use crate::notice;
-use crate::perfdata::AttrFlags;
 use crate::perfdata::read::{Block, Blocks, Recording, Warnings};
+use crate::perfdata::samples_kernel;
 use crate::pipeline::{Session, Totals};
 use crate::symbols::{Library, SavedNames, Settings};
 use crate::sys::files::{MappedFile, check_mapped_files};
@@ -130,7 +130,7 @@ pub struct Input {
 impl Input {
     /// Starts loading the kernel's names, if any event samples it.
     pub fn warm_kernel(&self) {
-        if self.session.header.events.iter().any(|event| !event.attr.flags.contains(AttrFlags::EXCLUDE_KERNEL)) {
+        if samples_kernel(&self.session.header.events) {
             self.session.library.warm_kernel();
         }
     }

@@ -84,6 +84,11 @@ impl TableFlags {
             })
     }
 
+    /// What `-v` does to a table.
+    pub fn set_verbose(&mut self, on: bool) {
+        (self.settings.verbose, self.layout.long_dso_names) = (on, on);
+    }
+
     pub fn call_graph(&mut self) -> &mut CallGraph {
         &mut self.settings.call_graph
     }

@@ -148,7 +148,7 @@ pub fn options() -> Options<Flags> {
             flags.dumps_symbols = on;
         })
         .flag("-v --verbose", "Show whole paths, addresses and the events' attributes", |flags, on| {
-            (flags.table.settings.verbose, flags.table.layout.long_dso_names) = (on, on);
+            flags.table.set_verbose(on);
         })
         .ignored("--addr2line <path>", "Lines are read in process")
         .ignored("--objdump <path>", "Code is disassembled in process")

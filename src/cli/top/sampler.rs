@@ -13,7 +13,7 @@ use crate::capture::{self, Consumer, Drain, Purpose, Run, Target, Wake, host_fea
 use crate::cli::record::describe_run;
 use crate::notice;
 use crate::perfdata::attr::kind;
-use crate::perfdata::{AttrFlags, EventDesc, Header, SampleType};
+use crate::perfdata::{AttrFlags, EventDesc, Header, SampleType, samples_kernel};
 use crate::pipeline::{EventSwitch, Session};
 use crate::profile::{EventMap, Profile, Spec};
 use crate::symbols::{Library, SavedNames};
@@ -67,7 +67,7 @@ impl Sampler {
         }
         let header = Header { events: capture.events.clone(), features, ..Header::default() };
         let library = Arc::new(Library::new(flags.symbols.clone(), &header, SavedNames::default()));
-        if header.events.iter().any(|event| !event.attr.flags.contains(AttrFlags::EXCLUDE_KERNEL)) {
+        if samples_kernel(&header.events) {
             library.warm_kernel();
         }
         let session = Session::new(header, library)?;

@@ -12,7 +12,7 @@ mod prelude;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -23,6 +23,7 @@ use self::framing::Framer;
 use super::features::bit;
 use super::header::Header;
 use super::write::EARLY_HEADER_MAGIC;
+use crate::sys::files::open_regular;
 
 /// The first eight bytes of a recording.
 pub const MAGIC: &[u8; 8] = b"PERFILE2";
@@ -172,13 +173,6 @@ fn read_header_size(stream: &mut impl Read) -> Result<u64> {
         _ if MAGIC.starts_with(&start[..start.len().min(8)]) => bail!("it is cut short inside its header"),
         _ => bail!("it is not a perf recording: it does not start with PERFILE2"),
     }
-}
-
-/// Opens a file inside a directory recording, without waiting on a FIFO that stands in its place.
-fn open_regular(path: &Path) -> Result<File> {
-    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
-    ensure!(file.metadata()?.is_file(), "it is not a regular file");
-    Ok(file)
 }
 
 /// A range of a file that was all there when the file was opened.

@@ -2,7 +2,7 @@
 
 use super::{Hit, Pass};
 use crate::machine::Thread;
-use crate::perfdata::{CpuMode, Sample};
+use crate::perfdata::Sample;
 use crate::profile::Attribute;
 
 impl<'b> Pass<'_, 'b> {
@@ -66,10 +66,7 @@ impl<'b> Pass<'_, 'b> {
 
     fn text_value(&mut self, attribute: &Attribute, hit: &Hit<'_, 'b>) -> u64 {
         let Hit { item, sample, .. } = *hit;
-        let names = |address| {
-            let place = item.frame(address, CpuMode::Kernel, sample.who.time);
-            place.symbol().map(|symbol| (symbol.name(), place.offset - symbol.start))
-        };
+        let names = |address| item.kernel_name(address, sample.who.time);
         self.text.clear();
         match (attribute, self.session.format(item.event)) {
             (Attribute::Cgroup, _) => {

@@ -4,9 +4,9 @@ use super::fields::Fields;
 use super::line::Line;
 use super::places::{Place, Role};
 use super::{Layout, Printer};
+use crate::perfdata::Sample;
 use crate::perfdata::data_source::{DataSource, size_name};
 use crate::perfdata::sample::{Branch, Registers, context};
-use crate::perfdata::{CpuMode, Sample};
 use crate::pipeline::{Frame, Item};
 use crate::symbols::DsoKind;
 use crate::view::dump::{bytes_and_text, named_registers};
@@ -80,10 +80,7 @@ impl<'a> Printer<'a> {
         if fields.contains(Fields::TRACE)
             && let Some(format) = self.script.session.format(item.event)
         {
-            let names = |address| {
-                let frame = item.frame(address, CpuMode::Kernel, sample.who.time);
-                frame.symbol().map(|symbol| (symbol.name(), frame.offset.wrapping_sub(symbol.start)))
-            };
+            let names = |address| item.kernel_name(address, sample.who.time);
             format.print(sample.raw, &names, self.out);
         }
         if fields.intersects(MEMORY_FIELDS) && !layout.is_branch {
