@@ -38,7 +38,7 @@ fn another_program_enables_disables_and_stops() {
     work.compute(20);
     command("disable");
     work.compute(100);
-    ["ping\r\n", "evlist -F\n", "stop\n"].into_iter().for_each(|line| _ = command(line));
+    ["ping\r\n", "evlist -F\n", "stop\n"].into_iter().for_each(command);
     assert_eq!(recorder.wait(), 0);
     Recorded::read(&scratch, "out.data").assert_sampled_ms(20);
     let log = scratch.read("log");
