@@ -11,7 +11,7 @@
 
 volatile long sink;
 
-static inline __attribute__((always_inline)) void innermost(long i) { sink += i * 3; }
+static inline __attribute__((always_inline)) void innermost(long i) { sink += i * 3, sink /= i | 1, sink ^= i, sink += 7; }
 static inline __attribute__((always_inline)) void middle(long i) { innermost(i ^ 5); }
 
 static __attribute__((noinline, noclone)) void SPIN(void) {

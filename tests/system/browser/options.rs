@@ -144,7 +144,8 @@ fn events_and_tracepoints() {
     top(&format!("{group} --group-sort-idx 1"))
         .until(|it| it.rows().first().is_some_and(|row| row.contains("% 100.00% ")));
 
-    let switched = format!("-e syscalls:sys_enter_read,{enter},{exit} --switch-on {enter} --switch-off {exit}");
+    // Events are enabled in turn, so the one that switches off must come first.
+    let switched = format!("-e syscalls:sys_enter_read,{exit},{enter} --switch-on {enter} --switch-off {exit}");
     let mut hidden = top(&switched);
     top(&format!("{switched} --show-on-off-events")).shows("% pid: 0x");
     // Nothing is read between the two.

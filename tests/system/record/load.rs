@@ -60,6 +60,10 @@ fn every_lost_sample_is_counted_and_shown() {
     work.expect("started");
     let mut recorder = Background::recorder(&scratch, &format!("-m 1 -e syscalls:sys_enter_getppid -p {}", work.pid()));
     recorder.signal(Signal::SIGSTOP);
+    // The signal takes a moment to stop every thread.
+    scratch
+        .shell(&format!("while grep -q '^State:.[^T]' /proc/{}/task/*/status; do sleep 0.01; done", recorder.pid()))
+        .ok();
     work.signal(Signal::SIGUSR1);
     work.wait();
     recorder.signal(Signal::SIGCONT);
