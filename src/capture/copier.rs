@@ -8,9 +8,11 @@ use hashbrown::HashMap;
 use crate::perfdata::record::{HEADER_SIZE, write_record};
 use crate::perfdata::routing::Router;
 use crate::perfdata::{Attr, EventDesc, RawRecord, RecordType, Sample, SampleId};
+use crate::sys::memory::prefetch;
 
 /// Small enough to come from the heap, whose pages are already there, and not from a new mapping.
 const BLOCK_SIZE: usize = 120 << 10;
+const PREFETCHED_BYTES: usize = 2 << 10;
 /// Nanoseconds of silence after which a thread's id may belong to a new thread.
 const REUSE_TIME: u64 = 1_000_000_000;
 
@@ -61,6 +63,10 @@ impl Copier {
             let Some(record) = whole else { break };
             if !block.is_empty() && block.len() + record.bytes.len() > BLOCK_SIZE {
                 break;
+            }
+            // After a snapshot, the next record is too far away for the CPU to foresee.
+            if let Some(next) = first.get(record.bytes.len()..).filter(|_| self.layouts.has_snapshots) {
+                prefetch(&next[..next.len().min(PREFETCHED_BYTES)]);
             }
             self.copy_one(record, longest_snapshot, &mut block);
             let in_first = record.bytes.len().min(first.len());

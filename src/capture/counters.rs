@@ -14,7 +14,7 @@ use super::target::{Places, Thread};
 use crate::diagnosis::{self, Diagnosis};
 use crate::event::{self, Event};
 use crate::notice;
-use crate::perfdata::attr::software;
+use crate::perfdata::attr::{kind, software};
 use crate::perfdata::bytes::Cursor;
 use crate::perfdata::sample::{ReadValue, ReadValues};
 use crate::perfdata::{AttrFlags, ReadFormat};
@@ -24,7 +24,7 @@ use crate::sys::{procfs, workload};
 /// What happens to an event that this machine lacks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
-    /// It is kept, as [`Counter::unsupported`].
+    /// It is kept, as a counter that is not supported.
     Count,
     /// It is an error.
     Sample,
@@ -46,10 +46,24 @@ pub struct Counter {
     pub event: Event,
     /// Empty for tool events, unsupported ones, and those whose PMU has none of the target's CPUs.
     pub descriptors: Vec<Descriptor>,
-    pub unsupported: Option<Diagnosis>,
+    unsupported: Option<Refusal>,
 }
 
+/// Where the kernel refused an event, and with which error number.
+#[derive(Clone, Copy, Debug)]
+struct Refusal(Option<u32>, Option<Thread>, i32);
+
 impl Counter {
+    pub fn is_supported(&self) -> bool {
+        self.unsupported.is_none()
+    }
+
+    /// Finding out takes a while, so it is done only when asked.
+    pub fn why_unsupported(&self) -> Option<Diagnosis> {
+        let Refusal(cpu, thread, errno) = self.unsupported?;
+        Some(explain(&self.event, cpu, thread, &io::Error::from_raw_os_error(errno)))
+    }
+
     /// The event's own count on one of its descriptors.
     pub fn read(&self, descriptor: &Descriptor) -> Result<ReadValue> {
         let format = self.event.attr.read_format;
@@ -87,7 +101,7 @@ impl Counters {
         workload::raise_limits();
         for group in event::groups(events) {
             let mut opened = open_group(group, places, purpose);
-            let lacks_member = |opened: &Vec<Counter>| opened.iter().any(|counter| counter.unsupported.is_some());
+            let lacks_member = |opened: &Vec<Counter>| opened.iter().any(|counter| !counter.is_supported());
             if group.iter().any(|event| event.modifiers.weak) && opened.as_ref().map_or(true, lacks_member) {
                 let alone = |event: &Event| open_one(Event { member: false, ..event.clone() }, places, purpose, None);
                 opened = group.iter().map(alone).collect();
@@ -117,6 +131,13 @@ impl Counters {
 
     pub fn set_enabled(&self, enabled: bool) -> Result<()> {
         self.leaders().try_for_each(|counter| counter.set_enabled(enabled))
+    }
+
+    /// One descriptor of each software event. The kernel patches its own code on every CPU when the first such event
+    /// of a kind opens and when the last closes, which holding these between runs avoids.
+    pub fn into_anchors(self) -> Vec<Descriptor> {
+        let software = self.0.into_iter().filter(|counter| counter.event.attr.kind == kind::SOFTWARE);
+        software.filter_map(|mut counter| counter.descriptors.pop()).collect()
     }
 
     fn leaders(&self) -> impl Iterator<Item = &Counter> {
@@ -168,7 +189,7 @@ fn open_group(group: &[Event], places: &Places, purpose: Purpose) -> Result<Vec<
     let mut opened: Vec<Counter> = Vec::new();
     for event in group {
         let leader = opened.iter().find(|counter| counter.event.tool.is_none());
-        if let Some(diagnosis) = leader.and_then(|leader| leader.unsupported.clone()) {
+        if let Some(diagnosis) = leader.and_then(Counter::why_unsupported) {
             bail!(diagnosis);
         }
         let counter = open_one(event.clone(), places, purpose, leader)?;
@@ -213,7 +234,7 @@ fn open_one(mut event: Event, places: &Places, purpose: Purpose, leader: Option<
             Ok(handle) => descriptors.push(Descriptor { cpu, thread, handle }),
             Err(error) if thread.is_some_and(|thread| has_ended(thread, &error)) => vanished = thread,
             Err(error) if purpose == Purpose::Count && is_unsupported(&error) => {
-                let unsupported = Some(explain(&event, cpu, thread, &error));
+                let unsupported = error.raw_os_error().map(|errno| Refusal(cpu, thread, errno));
                 return Ok(Counter { event, descriptors: Vec::new(), unsupported });
             }
             Err(error) => bail!(explain(&event, cpu, thread, &error)),

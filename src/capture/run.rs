@@ -91,7 +91,7 @@ pub struct Run {
 }
 
 impl Run {
-    /// Forks the command, if there is one, without starting it. From here on, signals that would end rperf end the
+    /// Creates the command's process, if there is one, without starting it. From here on, signals that would end rperf end the
     /// run instead. Call it on the main thread.
     pub fn prepare(target: &Target, extra_signals: &[Signal]) -> Result<Self> {
         let mut caught = [&[Signal::SIGINT, Signal::SIGTERM, Signal::SIGCHLD], extra_signals].concat();

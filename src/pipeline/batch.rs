@@ -10,6 +10,12 @@ use crate::perfdata::bytes::Word;
 use crate::perfdata::read::Block;
 use crate::perfdata::{Attr, CpuMode, EventDesc, RawRecord, Sample, SampleId};
 use crate::symbols::Mapping;
+use crate::sys::memory::prefetch;
+
+/// Records have left the cache while they waited for their round, so they are fetched this many items ahead.
+const PREFETCHED_ITEMS: usize = 3;
+/// A sample with perf's usual stack snapshot.
+const PREFETCHED_BYTES: usize = 9 << 10;
 
 /// Where an item's parts are in its batch.
 #[derive(Clone, Copy)]
@@ -51,12 +57,27 @@ impl<'a> Batch<'a> {
         &self.threads
     }
 
+    /// For a look at their headers.
+    pub fn records(&self) -> impl Iterator<Item = RawRecord<'_>> {
+        self.slots.iter().map(|slot| RawRecord::whole(self.bytes(slot)))
+    }
+
     #[inline]
     pub fn items(&self) -> impl Iterator<Item = Item<'_>> {
-        self.slots.iter().map(
+        self.slots.iter().enumerate().map(
             #[inline(always)]
-            |slot| self.item(slot),
+            |(index, slot)| {
+                if let Some(later) = self.slots.get(index + PREFETCHED_ITEMS).map(|later| self.bytes(later)) {
+                    prefetch(&later[..later.len().min(PREFETCHED_BYTES)]);
+                }
+                self.item(slot)
+            },
         )
+    }
+
+    #[inline(always)]
+    fn bytes(&self, slot: &Slot) -> &[u8] {
+        &self.blocks[usize::from(slot.block)].bytes[slot.offset as usize..][..slot.size.into()]
     }
 
     // Inlined, the item is built where it is used. A copy of it would stall on the stores that have just made it.
@@ -66,7 +87,7 @@ impl<'a> Batch<'a> {
         let amendment = self.amendments.get(usize::from(slot.amendment).wrapping_sub(1));
         let sampler = amendment.and_then(|amendment| amendment.counter).map_or(slot.event, |(.., event)| event);
         Item {
-            record: RawRecord::whole(&block.bytes[slot.offset as usize..][..slot.size.into()]),
+            record: RawRecord::whole(self.bytes(slot)),
             event: &events[usize::from(slot.event)],
             event_index: slot.event.into(),
             attr: &events[usize::from(sampler)].attr,

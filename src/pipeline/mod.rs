@@ -55,8 +55,8 @@ pub struct Plan {
     pub wants: fn(RecordType) -> bool,
     /// Take records as they are stored, not by time.
     pub file_order: bool,
-    /// For sinks whose state must see every batch.
-    pub single_worker: bool,
+    /// One, for sinks whose state must see every batch.
+    pub most_workers: usize,
     /// Turn a sample with counter values into one sample per counter, whose period is the counter's increase.
     pub expand_counters: bool,
     /// Hold a sample whose user call chain comes in a later record, and join the two.
@@ -74,7 +74,7 @@ impl Default for Plan {
         Self {
             wants: |kind| kind == RecordType::SAMPLE,
             file_order: false,
-            single_worker: false,
+            most_workers: MAX_WORKERS,
             expand_counters: true,
             merge_deferred: true,
             switch: EventSwitch::default(),
@@ -108,7 +108,7 @@ pub fn run<S: Sink>(
     sink: &S,
     mut emit: impl FnMut(S::Output) -> Result<()>,
 ) -> Result<Outcome<S::Worker>> {
-    let worker_count = if plan.single_worker { 1 } else { thread_count() };
+    let worker_count = thread_count().min(plan.most_workers);
     let sequencer = Sequencer::new(session, plan)?;
     thread::scope(|scope| {
         let (batches, batch_queue) = bounded::<Batch<'_>>(BATCHES_AHEAD.max(2 * worker_count));
@@ -116,6 +116,8 @@ pub fn run<S: Sink>(
         let (places, place_queue) = bounded::<Receiver<Result<S::Output>>>(4 * worker_count + 16);
         // Under one lock a worker takes a batch and the next place for an output, which keeps the two in step.
         let intake = Arc::new(Mutex::new((batch_queue, places)));
+        // Batches go back to be dropped. Otherwise each reference count in them would move from core to core.
+        let (spent, spent_queue) = crossbeam_channel::unbounded();
         let work = move || {
             let take = || {
                 let (intake, (place, output)) = (intake.lock().ok()?, bounded(1));
@@ -125,11 +127,17 @@ pub fn run<S: Sink>(
             let mut worker = sink.worker();
             while let Some((batch, place)) = take()
                 && place.send(sink.process(&mut worker, &batch)).is_ok()
-            {}
+            {
+                let _ = spent.send(batch);
+            }
             worker
         };
         let workers: Vec<_> = std::iter::repeat_n(work, worker_count).map(|work| scope.spawn(work)).collect();
-        let sequencer = scope.spawn(move || sequencer.run(blocks, |batch| batches.send(batch).is_ok()));
+        let dispatch = move |batch| {
+            spent_queue.try_iter().for_each(drop);
+            batches.send(batch).is_ok()
+        };
+        let sequencer = scope.spawn(move || sequencer.run(blocks, dispatch));
         for output in place_queue {
             emit(output.recv().map_err(|_| anyhow!("a worker thread failed"))??)?;
         }

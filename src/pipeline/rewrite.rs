@@ -56,8 +56,7 @@ impl Deferred {
         let [kernel_chain @ .., marker, cookie] = sample.callchain else { return false };
         let Some(record) = entry.record(block).filter(|_| marker.get() == context::USER_DEFERRED) else { return false };
         // A copy, since a thread can stay in the kernel while many blocks go by.
-        let block =
-            Arc::new(Block { bytes: record.bytes.to_vec(), offset: block.offset_of(entry.offset), ..Block::default() });
+        let block = Arc::new(Block { offset: block.offset_of(entry.offset), ..record.bytes.to_vec().into() });
         let entry = Entry { offset: 0, ..entry };
         let waiting = Waiting { entry, block, cookie: cookie.get(), kernel_chain: kernel_chain.to_vec() };
         self.0.entry(entry.tid).or_default().push(waiting);

@@ -5,6 +5,18 @@ use std::hash::{BuildHasher, Hash};
 
 use hashbrown::hash_table::Entry;
 use hashbrown::{DefaultHashBuilder, HashTable};
+use rayon::prelude::*;
+
+/// For each id below `count`, how many distinct values are less than its own.
+pub fn ranks<T: Ord + Send>(count: usize, value: impl Fn(u32) -> T + Sync) -> Vec<u32> {
+    let mut values: Vec<(T, u32)> = (0..count as u32).into_par_iter().map(|id| (value(id), id)).collect();
+    values.par_sort_unstable_by(|left, right| left.0.cmp(&right.0));
+    let mut ranks = vec![0; count];
+    for (rank, equal) in (0..).zip(values.chunk_by(|left, right| left.0 == right.0)) {
+        equal.iter().for_each(|&(_, id)| ranks[id as usize] = rank);
+    }
+    ranks
+}
 
 /// Ids by hash. It keeps half of each hash, so that growing never reads the values.
 #[derive(Default)]

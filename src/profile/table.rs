@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 use rayon::prelude::*;
 
 use super::frame::NONE;
-use super::intern::SliceInterner;
+use super::intern::{SliceInterner, ranks};
 use super::{Bucket, CallNode, CallOrder, CallTrees, Cell, Column, ContextId, FrameId, Key, Layout, Measure, Profile};
 
 /// Which rows to make.
@@ -48,17 +48,7 @@ struct Classes {
 
 impl Classes {
     fn new<'a>(count: usize, keys: &[&Key], cell: impl Fn(&Key, u32) -> Cell<'a> + Sync) -> Self {
-        let rank_all = |key: &&Key| {
-            let mut cells: Vec<(Cell<'_>, u32)> =
-                (0..count as u32).into_par_iter().map(|id| (cell(key, id), id)).collect();
-            cells.par_sort_unstable();
-            let mut ranks = vec![0; count];
-            for (rank, equal) in (0..).zip(cells.chunk_by(|left, right| left.0 == right.0)) {
-                equal.iter().for_each(|&(_, id)| ranks[id as usize] = rank);
-            }
-            ranks
-        };
-        let by_key: Vec<Vec<u32>> = keys.iter().map(rank_all).collect();
+        let by_key: Vec<Vec<u32>> = keys.iter().map(|key| ranks(count, |id| cell(key, id))).collect();
         let (mut ranks, mut tuple) = (SliceInterner::default(), Vec::new());
         let classify = |id| {
             tuple.clear();

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 
 use hashbrown::HashMap;
 
-use super::intern::Interner;
+use super::intern::ranks;
 use super::{Bucket, Detail, FrameId, FrameRef, Profile, Weight};
 
 /// Which end of the stacks is the root.
@@ -71,7 +71,7 @@ impl CallNode {
 }
 
 /// What makes frames one node.
-#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Identity<'a> {
     Named { label: Cow<'a, str>, dso: &'a str, offset: u64 },
     Unnamed { offset: u64, dso: &'a str },
@@ -81,7 +81,7 @@ enum Identity<'a> {
 #[derive(Clone)]
 pub struct CallTrees {
     pub order: CallOrder,
-    /// Per frame: equal for those that are one node.
+    /// Per frame: equal for those that are one node, and in the order of nodes with equal weights.
     classes: std::sync::Arc<[u32]>,
     detail: Detail,
     full_paths: bool,
@@ -91,8 +91,7 @@ impl CallTrees {
     /// `detail` tells nodes apart, and can be no finer than the profile's stacks.
     pub fn new(profile: &Profile, order: CallOrder, detail: Detail, full_paths: bool) -> Self {
         let trees = Self { order, classes: Default::default(), detail, full_paths };
-        let mut identities = Interner::default();
-        let classes = profile.frame_ids().map(|id| identities.intern(&trees.identity(profile.frame(id)))).collect();
+        let classes = ranks(profile.frame_count(), |id| trees.identity(profile.frame(FrameId(id)))).into();
         Self { classes, ..trees }
     }
 
@@ -145,10 +144,7 @@ impl CallTrees {
             }
             children[latest.1].add(&bucket, depth + 1);
         }
-        if children.len() > 1 {
-            children
-                .sort_by_cached_key(|child| (Reverse(child.total.period), self.identity(profile.frame(child.frame))));
-        }
+        children.sort_unstable_by_key(|child| (Reverse(child.total.period), self.classes[child.frame.index()]));
         children
     }
 }

@@ -35,6 +35,8 @@ pub enum Source {
     Nothing,
 }
 
+/// It starts a cache line, away from the counts of its `Arc`, which the sequencer changes while workers read it.
+#[repr(align(64))]
 pub struct Dso {
     id: u32,
     pub(super) identity: Identity<Box<[u8]>>,

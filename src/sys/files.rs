@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, Once, PoisonError};
 
-use memmap2::{Mmap, UncheckedAdvice};
+use memmap2::{Advice, Mmap, MmapOptions, UncheckedAdvice};
 use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, open, openat, openat2};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use nix::sys::stat::{Mode, fstat};
@@ -84,7 +84,7 @@ impl Root {
     }
 }
 
-/// A whole file in memory. If the file shrinks, the lost part reads as zeros and [`Self::check`] fails.
+/// A file, or part of one, in memory. If the file shrinks, the lost part reads as zeros and [`Self::check`] fails.
 #[derive(Debug)]
 pub struct MappedFile {
     map: Mmap,
@@ -128,10 +128,22 @@ pub fn check_mapped_files() -> Result<()> {
 impl MappedFile {
     /// `path` is for messages.
     pub fn new(file: &File, path: &Path) -> Result<Self> {
+        Self::with(file, path, &MmapOptions::new())
+    }
+
+    /// A part that will be read from its start to its end.
+    pub fn part(file: &File, range: Range<u64>, path: &Path) -> Result<Self> {
+        let part =
+            Self::with(file, path, MmapOptions::new().offset(range.start).len((range.end - range.start) as usize))?;
+        let _ = part.map.advise(Advice::Sequential);
+        Ok(part)
+    }
+
+    fn with(file: &File, path: &Path, options: &MmapOptions) -> Result<Self> {
         survive_lost_pages();
         // SAFETY: another process can change the bytes. They are only ever read as untrusted plain data, with
         // bounds that do not depend on reading the same value twice, and lost pages are replaced by zeros.
-        let map = unsafe { Mmap::map(file)? };
+        let map = unsafe { options.map(file)? };
         let metadata = file.metadata()?;
         let start = map.as_ptr() as usize;
         files().mapped.push((start..start + map.len(), path.to_owned()));

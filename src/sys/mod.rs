@@ -2,6 +2,7 @@
 
 pub mod files;
 pub mod locale;
+pub mod memory;
 pub mod perf_event;
 pub mod procfs;
 pub mod ring;
@@ -11,3 +12,7 @@ pub mod terminal;
 pub mod tracefs;
 pub mod watcher;
 pub mod workload;
+
+// The loader takes a tenth of a short command's time over each shared library, so the unwinder's is linked in.
+#[cfg_attr(target_env = "gnu", link(name = "gcc_eh", kind = "static", modifiers = "-bundle"))]
+unsafe extern "C" {}

@@ -69,10 +69,8 @@ pub fn is_ignored(signal: Signal) -> bool {
     }
 }
 
-/// Gives a forked child the dispositions and mask that rperf started with. It is async-signal-safe.
-pub(super) fn restore_dispositions() {
-    let was_blocked = |signal: &Signal| WAS_BLOCKED.load(Ordering::Relaxed) & 1 << *signal as i32 != 0;
-    let _ = Signal::iterator().filter(was_blocked).collect::<SigSet>().thread_block();
+/// Gives a new child the dispositions and mask that rperf started with, from its `mask` now. It is async-signal-safe.
+pub(super) fn restore(mut mask: SigSet) {
     // Rust's start-up code ignores SIGPIPE.
     let changed = CAUGHT.load(Ordering::Relaxed) | 1 << libc::SIGPIPE;
     for signal in (1..64).filter(|signal| changed & 1 << signal != 0) {
@@ -80,6 +78,8 @@ pub(super) fn restore_dispositions() {
         // SAFETY: neither disposition runs any code.
         unsafe { libc::signal(signal, if ignored { libc::SIG_IGN } else { libc::SIG_DFL }) };
     }
+    mask.extend(Signal::iterator().filter(|signal| WAS_BLOCKED.load(Ordering::Relaxed) & 1 << *signal as i32 != 0));
+    let _ = mask.thread_set_mask();
 }
 
 /// Ends rperf as the signal would have, so that a shell loop around it stops too.

@@ -1,11 +1,11 @@
-//! The command that is measured: forked early, so that events can be opened on it, and started later.
+//! The command that is measured: created early, so that events can be opened on it, and started later.
 
+mod launch;
 pub mod scheduling;
 
-use std::ffi::{CString, OsString};
-use std::io::{self, PipeReader, PipeWriter, Read, Write};
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::{FromRawFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::OnceLock;
@@ -14,8 +14,9 @@ use std::time::Duration;
 use nix::errno::Errno;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::{ForkResult, Pid, fork, getpid};
+use nix::unistd::Pid;
 
+use self::launch::Launch;
 use super::procfs;
 
 /// The limits that rperf raised for itself, with their earlier values, which workloads get back.
@@ -26,7 +27,8 @@ static EARLIER_LIMITS: OnceLock<Vec<(Resource, u64, u64)>> = OnceLock::new();
 pub fn raise_limits() {
     let raise = |resource| {
         let (soft, hard) = getrlimit(resource).ok()?;
-        let most = procfs::most_descriptors().filter(|_| resource == Resource::RLIMIT_NOFILE).unwrap_or(hard).max(hard);
+        let most =
+            (resource == Resource::RLIMIT_NOFILE).then(procfs::most_descriptors).flatten().unwrap_or(0).max(hard);
         setrlimit(resource, most, most)
             .or_else(|_| setrlimit(resource, hard, hard))
             .ok()
@@ -53,6 +55,10 @@ pub struct Ending {
 }
 
 impl Ending {
+    fn never_ran() -> Self {
+        Self { status: ExitStatus::from_raw(127 << 8), user_time: Duration::ZERO, system_time: Duration::ZERO }
+    }
+
     /// As a shell reports it.
     pub fn code(&self) -> u8 {
         self.status.code().or(self.status.signal().map(|signal| 128 + signal)).unwrap_or(0) as u8
@@ -63,39 +69,15 @@ impl Ending {
 #[derive(Debug)]
 pub struct Workload {
     pid: Pid,
-    /// Until it starts: where it waits for a byte, and where it reports a failed `exec`.
-    gate: Option<(PipeWriter, PipeReader)>,
+    /// Until it starts.
+    launch: Option<Launch>,
     ending: Option<Ending>,
 }
 
 impl Workload {
-    /// Forks a child that waits for [`Self::start`]. Call it on the main thread, whose end the child is tied to.
+    /// Creates a child that waits for [`Self::start`]. Call both on the main thread, whose end the child is tied to.
     pub fn prepare(command: &[OsString]) -> io::Result<Self> {
-        let words = command.iter().map(|word| CString::new(word.as_bytes())).collect::<Result<Vec<_>, _>>()?;
-        let program = words.first().ok_or(Errno::EINVAL)?;
-        let arguments: Vec<_> = words.iter().map(|word| word.as_ptr()).chain([std::ptr::null()]).collect();
-        let ((wait, go), (failures, report)) = (io::pipe()?, io::pipe()?);
-        let parent = getpid();
-        // SAFETY: the child neither allocates nor locks before it calls `exec` or exits.
-        if let ForkResult::Parent { child } = unsafe { fork() }? {
-            return Ok(Self { pid: child, gate: Some((go, failures)), ending: None });
-        }
-        drop(go);
-        super::signals::restore_dispositions();
-        for &(resource, soft, hard) in EARLIER_LIMITS.get().into_iter().flatten() {
-            let _ = setrlimit(resource, soft, hard);
-        }
-        // SAFETY: every pointer is to memory that was prepared before the fork, and `arguments` ends in null.
-        unsafe {
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM);
-            libc::prctl(libc::PR_SET_NAME, c"perf-exec".as_ptr());
-            if libc::getppid() == parent.as_raw() && (&wait).read_exact(&mut [0]).is_ok() {
-                libc::execvp(program.as_ptr(), arguments.as_ptr());
-                let errno = Errno::last_raw();
-                libc::write(report.as_raw_fd(), (&raw const errno).cast(), size_of_val(&errno));
-            }
-            libc::_exit(127)
-        }
+        Launch::prepare(command).map(|launch| Self { pid: launch.pid, launch: Some(launch), ending: None })
     }
 
     pub fn pid(&self) -> i32 {
@@ -104,14 +86,7 @@ impl Workload {
 
     /// Lets the child call `exec`, and gives that call's error.
     pub fn start(&mut self) -> io::Result<()> {
-        let Some((mut go, mut failures)) = self.gate.take() else { return Ok(()) };
-        // A child that a signal has ended is reported by `wait`.
-        let _ = go.write_all(&[0]);
-        let mut errno = [0; size_of::<i32>()];
-        match failures.read_exact(&mut errno) {
-            Ok(()) => Err(io::Error::from_raw_os_error(i32::from_ne_bytes(errno))),
-            Err(_) => Ok(()),
-        }
+        self.launch.take().map_or(Ok(()), Launch::start).inspect_err(|_| self.ending = Some(Ending::never_ran()))
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -153,6 +128,7 @@ impl Workload {
         };
         let duration = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
         let (user_time, system_time) = (duration(usage.ru_utime), duration(usage.ru_stime));
+        self.launch.take().into_iter().for_each(Launch::forget_child);
         self.ending = Some(Ending { status: ExitStatus::from_raw(status), user_time, system_time });
         Ok(self.ending)
     }
@@ -160,11 +136,9 @@ impl Workload {
 
 impl Drop for Workload {
     fn drop(&mut self) {
-        if self.gate.take().is_some() {
-            self.signal(Signal::SIGKILL);
-            let _ = self.wait();
+        if self.launch.is_none() {
+            self.terminate();
         }
-        self.terminate();
     }
 }
 

@@ -29,6 +29,7 @@ pub(super) struct Cursor<'a, L> {
     pub isa: &'static Isa,
     lookup: L,
     pub registers: Registers,
+    scratch: Registers,
     stack: Stack<'a>,
     chain: &'a [Word],
     sampled_fp: Option<u64>,
@@ -45,8 +46,8 @@ impl<'a, 'm, L: Fn(u64) -> Option<&'m Mapping>> Cursor<'a, L> {
             Some(start) => Stack { start, bytes: sample.user_stack },
             None => Stack { start: 0, bytes: &[] },
         };
-        let sampled_fp = registers.get(isa.fp);
-        Self { isa, lookup, registers, stack, chain: sample.callchain, sampled_fp, joined: None, came_by_record: false }
+        let (sampled_fp, scratch, chain) = (registers.get(isa.fp), Registers::default(), sample.callchain);
+        Self { isa, lookup, registers, scratch, stack, chain, sampled_fp, joined: None, came_by_record: false }
     }
 
     #[inline]
@@ -108,11 +109,11 @@ impl<'a, 'm, L: Fn(u64) -> Option<&'m Mapping>> Cursor<'a, L> {
         }
         let record = recipe.frame_record.map(|offset| cfa.wrapping_add_signed(offset));
         let record = record.filter(|&record| self.registers.get(isa.fp) == Some(record));
-        let caller = recipe.caller(isa, cfa, &self.registers, &self.stack);
-        let Some(address) = caller.get(isa.ra) else {
+        recipe.restore(isa, cfa, &mut self.registers, &self.stack, &mut self.scratch);
+        let Some(address) = self.registers.get(isa.ra) else {
             return self.join(record.ok_or(Stop::SnapshotEnded)?, recipe.is_inferred);
         };
-        (self.registers, self.came_by_record) = (caller, record.is_some());
+        self.came_by_record = record.is_some();
         if isa.arch == Arch::Arm64 {
             self.registers.set(isa.ra, None);
         }

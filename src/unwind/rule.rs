@@ -8,7 +8,7 @@ use super::registers::{Isa, Registers, Stack};
 /// Real expressions have a dozen operations and no loops.
 const MAX_OPERATIONS: u32 = 200;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Rule {
     Recipe(Recipe),
     /// Follow the frame pointer, which the code's conventions promise.
@@ -25,7 +25,7 @@ pub(super) enum Rule {
 }
 
 /// One row of call frame information. The CFA is the caller's stack pointer.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Recipe {
     pub cfa: Cfa,
     /// The registers that are no longer as the caller left them.
@@ -38,14 +38,14 @@ pub(super) struct Recipe {
     pub is_inferred: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Cfa {
     Register(u8, i64),
     Expression(Box<[u8]>),
 }
 
 /// Where the caller's value of a register is. Offsets are from the CFA, and expressions start with it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Restore {
     Lost,
     SavedAt(i64),
@@ -88,12 +88,9 @@ impl Recipe {
         }
     }
 
-    /// The caller's registers, with the return address in its column.
+    /// Turns the registers into the caller's, with the return address in its column. `found` is scratch space.
     #[inline]
-    pub fn caller(&self, isa: &Isa, cfa: u64, registers: &Registers, stack: &Stack<'_>) -> Registers {
-        let mut caller = *registers;
-        caller.keep(isa.callee_saved | 1 << isa.ra);
-        caller.set(isa.sp, Some(cfa));
+    pub fn restore(&self, isa: &Isa, cfa: u64, registers: &mut Registers, stack: &Stack<'_>, found: &mut Registers) {
         for (register, restore) in &self.restores {
             // Compilers do not describe the pops of an epilogue. A slot below the stack pointer has been popped.
             let saved_at = |slot: u64| match slot < stack.start && stack.start - slot <= 128 && *register != isa.ra {
@@ -108,9 +105,11 @@ impl Recipe {
                 Restore::SavedAtExpression(code) => evaluate(code, Some(cfa), registers, stack).and_then(saved_at),
                 Restore::IsExpression(code) => evaluate(code, Some(cfa), registers, stack),
             };
-            caller.set(*register, value);
+            found.set(*register, value);
         }
-        caller
+        registers.keep(isa.callee_saved | 1 << isa.ra);
+        registers.set(isa.sp, Some(cfa));
+        self.restores.iter().for_each(|&(register, _)| registers.set(register, found.get(register)));
     }
 }
 

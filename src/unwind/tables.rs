@@ -36,7 +36,7 @@ pub(super) struct Place {
 }
 
 impl Place {
-    pub const fn undescribed(rule: Rule) -> Self {
+    fn undescribed(rule: Rule) -> Self {
         Self { rule, is_described: false, is_past_function: false }
     }
 }

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::cfi::Context;
 use super::cursor::{Candidate, Cursor, follows_call};
@@ -26,17 +26,21 @@ pub struct Walker {
     tables: Arc<Tables>,
     /// By DSO, offset and whether the address is exact.
     places: HashMap<(u32, u64, bool), Remembered>,
+    /// Thousands of places share a few hundred rules, which therefore stay in the cache.
+    rules: HashSet<Arc<Rule>>,
     context: Context,
 }
 
 struct Remembered {
-    place: Place,
+    rule: Arc<Rule>,
+    is_described: bool,
+    is_past_function: bool,
     follows_call: OnceCell<bool>,
 }
 
 impl Walker {
     pub fn new(tables: Arc<Tables>) -> Self {
-        Self { tables, places: HashMap::new(), context: Context::new_in() }
+        Self { tables, places: HashMap::new(), rules: HashSet::new(), context: Context::new_in() }
     }
 
     /// Appends the sample's user frames to `out`, innermost first. `lookup` searches the process's address space.
@@ -65,9 +69,9 @@ impl Walker {
     where
         L: Fn(u64) -> Option<&'m Mapping>,
     {
-        static GENERATED: Place = Place::undescribed(Rule::FramePointer);
         if self.places.len() >= MAX_REMEMBERED {
             self.places.clear();
+            self.rules.clear();
         }
         let isa = cursor.isa;
         let mut next = Candidate { address: pc, is_exact: true, is_doubtful: false };
@@ -79,42 +83,44 @@ impl Walker {
             let inside = address.wrapping_sub(u64::from(!is_exact));
             recent = recent.filter(|mapping| mapping.contains(inside)).or_else(|| cursor.code_at(inside));
             let Some(mapping) = recent else { return refusal };
-            let place = if mapping.dso.kind() == DsoKind::Jit {
-                &GENERATED
+            let (rule, is_described, is_past_function) = if mapping.dso.kind() == DsoKind::Jit {
+                (&Rule::FramePointer, false, false)
             } else {
                 let offset = mapping.offset(address, 0);
-                let known = self.places.entry((mapping.dso.id(), offset, is_exact)).or_insert_with(|| Remembered {
-                    place: self.tables.place(isa, &mapping.dso, offset, is_exact, &mut self.context),
-                    follows_call: OnceCell::new(),
+                let known = self.places.entry((mapping.dso.id(), offset, is_exact)).or_insert_with(|| {
+                    let Place { rule, is_described, is_past_function } =
+                        self.tables.place(isa, &mapping.dso, offset, is_exact, &mut self.context);
+                    let rule = self.rules.get_or_insert(rule.into()).clone();
+                    Remembered { rule, is_described, is_past_function, follows_call: OnceCell::new() }
                 });
-                let needs_proof = match known.place.rule {
+                let needs_proof = match *known.rule {
                     // The kernel and Go's runtime put these on a stack without a call.
-                    Rule::SignalReturn | Rule::Stop(Stop::Complete) if known.place.is_described => false,
+                    Rule::SignalReturn | Rule::Stop(Stop::Complete) if known.is_described => false,
                     Rule::FramePointer if cursor.is_at_last_record() => false,
                     Rule::Stop(Stop::MissingBinary) => is_doubtful,
-                    _ => is_doubtful || !known.place.is_described,
+                    _ => is_doubtful || !known.is_described,
                 };
                 if !is_exact && needs_proof && !known.follows_call.get_or_init(|| follows_call(isa, mapping, address)) {
                     return refusal;
                 }
-                &known.place
+                (&*known.rule, known.is_described, known.is_past_function)
             };
-            let is_exact = is_exact || matches!(place.rule, Rule::SignalReturn);
-            out.push(Frame { address, is_exact, is_past_function: place.is_past_function });
+            let is_exact = is_exact || matches!(rule, Rule::SignalReturn);
+            out.push(Frame { address, is_exact, is_past_function });
             // The ABI marks the outermost frame with a null frame pointer, but generated code may just not keep one.
-            let is_convention = matches!(place.rule, Rule::FramePointer | Rule::DoubtfulFramePointer);
+            let is_convention = matches!(rule, Rule::FramePointer | Rule::DoubtfulFramePointer);
             if is_convention && mapping.dso.kind() != DsoKind::Jit && cursor.is_at_last_record() {
                 return Stop::Complete;
             }
-            refusal = if place.is_described { Stop::BadRules } else { Stop::NoRules };
-            let lacks_fp = cursor.lacks_frame_pointer(&place.rule);
+            refusal = if is_described { Stop::BadRules } else { Stop::NoRules };
+            let lacks_fp = cursor.lacks_frame_pointer(rule);
             if lacks_fp {
                 let height =
                     self.tables.frame_height(&mapping.dso, mapping.offset(address, 0), is_exact, &mut self.context);
                 let fp = cursor.registers.get(isa.sp).zip(height).map(|(sp, height)| sp.wrapping_add_signed(height));
                 cursor.registers.set(isa.fp, fp);
             }
-            next = match cursor.step(&place.rule, is_exact) {
+            next = match cursor.step(rule, is_exact) {
                 Ok(next) => Candidate { is_doubtful: next.is_doubtful || lacks_fp, ..next },
                 Err(Stop::BadRules) => return refusal,
                 Err(stop) => return stop,

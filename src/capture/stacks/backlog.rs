@@ -5,6 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crossbeam_channel::Sender;
 
+use crate::perfdata::RecordType;
+use crate::perfdata::record::write_record;
+
 /// The end that blocks enter.
 #[derive(Clone)]
 pub struct Backlog {
@@ -24,6 +27,12 @@ impl Backlog {
         self.bytes.fetch_add(block.len(), Relaxed);
         // If nothing receives, the stage has failed, and says why when it is finished.
         let _ = self.sender.send(block);
+    }
+
+    pub fn end_round(&self) {
+        let mut record = Vec::new();
+        write_record(&mut record, RecordType::FINISHED_ROUND, 0, |_| {});
+        self.push(record);
     }
 
     pub fn bytes(&self) -> usize {

@@ -24,8 +24,7 @@ use self::summary::Tally;
 use self::waits::Waits;
 use super::Consumer;
 use crate::perfdata::read::Block;
-use crate::perfdata::record::write_record;
-use crate::perfdata::{EventDesc, RecordType, samples_kernel};
+use crate::perfdata::{EventDesc, samples_kernel};
 use crate::pipeline::{self, Session};
 use crate::symbols::{Dso, Library, SavedNames};
 
@@ -134,9 +133,7 @@ impl Consumer for Stacks {
         // Off-CPU samples can also come from the inspector.
         if self.empty_rounds <= USEFUL_EMPTY_ROUNDS || self.off_cpu.is_some() {
             self.empty_rounds = self.empty_rounds.saturating_add(1);
-            let mut record = Vec::new();
-            write_record(&mut record, RecordType::FINISHED_ROUND, 0, |_| {});
-            self.backlog.push(record);
+            self.backlog.end_round();
         }
     }
 

@@ -58,3 +58,10 @@ pub fn finish(result: Result<u8>) -> u8 {
     notice!("rperf: {error:#}");
     status
 }
+
+/// For what is large, when the process is about to end: freeing it would take a while. A fuzzer's process goes on.
+pub fn abandon<T>(value: T) {
+    if !cfg!(fuzzing) {
+        std::mem::forget(value);
+    }
+}

@@ -8,7 +8,7 @@ mod value;
 
 use std::ffi::OsString;
 
-pub use exit::{Exit, WithExitCode, finish, usage_error};
+pub use exit::{Exit, WithExitCode, abandon, finish, usage_error};
 pub use help::print_help;
 pub use options::{Arity, Options, Spec, Support};
 pub use parse::given_options;

@@ -54,7 +54,7 @@ struct ReadRecords;
 
 impl ReadRecords {
     fn plan() -> Plan {
-        Plan { wants: |kind| kind == RecordType::READ, single_worker: true, ..Plan::default() }
+        Plan { wants: |kind| kind == RecordType::READ, most_workers: 1, ..Plan::default() }
     }
 }
 

@@ -11,7 +11,7 @@ use anyhow::Result;
 
 use self::flags::{Flags, options};
 use self::per_event::EventFiles;
-use super::framework::{Command, usage_error};
+use super::framework::{Command, abandon, usage_error};
 use super::shared::{Input, Output};
 use crate::pipeline::{self, Plan, Totals};
 use crate::view::dump::Dump;
@@ -87,5 +87,6 @@ fn run(words: &[OsString]) -> Result<u8> {
     })?;
     files.map(|files| files.finish(&mut out)).transpose()?;
     out.finish()?;
+    abandon(outcome.workers);
     reading.finish(outcome.totals).map(|()| 0)
 }

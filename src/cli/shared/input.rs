@@ -5,14 +5,14 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow};
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use nix::time::{ClockId, clock_gettime};
 
+use super::progress::ProgressBar;
 use super::symbols::{BUILD_ID_FOLDER, symbol_options};
-use crate::cli::framework::{Options, WithExitCode};
+use crate::cli::framework::{Options, WithExitCode, abandon};
 use crate::notice;
 use crate::perfdata::read::{Block, Blocks, Recording, Warnings};
 use crate::perfdata::samples_kernel;
@@ -21,8 +21,6 @@ use crate::symbols::{Library, SavedNames, Settings};
 use crate::sys::files::{MappedFile, check_mapped_files};
 
 const DEFAULT_PATH: &str = "perf.data";
-/// Shorter work shows no progress bar.
-const PROGRESS_DELAY: Duration = Duration::from_millis(400);
 /// How many blocks may be decompressed ahead.
 const READ_AHEAD: usize = 8;
 
@@ -141,16 +139,8 @@ impl Input {
         if self.reading.quiet || size == 0 || !io::stderr().is_terminal() {
             return self;
         }
-        let style = ProgressStyle::with_template("Reading {wide_bar} {percent:>3}%");
-        let bar = ProgressBar::with_draw_target(Some(size), ProgressDrawTarget::hidden())
-            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-            .with_finish(ProgressFinish::AndClear);
-        let blocks = self.blocks.inspect(move |block| {
-            if bar.is_hidden() && bar.elapsed() > PROGRESS_DELAY {
-                bar.set_draw_target(ProgressDrawTarget::stderr());
-            }
-            bar.set_position(block.as_ref().map_or(size, |block| block.offset));
-        });
+        let mut bar = ProgressBar::new(size);
+        let blocks = self.blocks.inspect(move |block| bar.show(block.as_ref().map_or(size, |block| block.offset)));
         Self { blocks: Box::new(blocks), ..self }
     }
 }
@@ -173,6 +163,7 @@ impl Reading {
 
     /// Call after the output: prints the notices, and fails if damage ended the reading early.
     pub fn finish(&self, totals: Totals) -> Result<()> {
+        abandon(self.session.clone());
         for message in self.notices(&totals).iter().filter(|_| !self.quiet) {
             notice!("rperf: {message}");
         }

@@ -4,6 +4,7 @@ mod filters;
 mod input;
 mod output;
 mod profiles;
+mod progress;
 mod symbols;
 mod tables;
 

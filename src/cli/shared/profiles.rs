@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::{FilterFlags, Input, InputFlags, Reading};
-use crate::cli::framework::Options;
+use crate::cli::framework::{Options, abandon};
 use crate::perfdata::{Header, SampleType};
 use crate::pipeline::{Plan, Session, Totals};
 use crate::profile::{Attribute, Collector, EventMap, Profile, Spec};
@@ -138,10 +138,7 @@ impl Loaded {
 
     /// Call after the output: see [`Reading::finish`].
     pub fn finish(self) -> Result<()> {
-        // The process is about to end, and freeing a large profile takes a while. A fuzzer's process goes on.
-        if !cfg!(fuzzing) {
-            std::mem::forget((self.profile, self.session));
-        }
+        abandon(self.profile);
         self.readings.into_iter().try_for_each(|(reading, totals)| reading.finish(totals))
     }
 }

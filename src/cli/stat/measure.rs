@@ -9,7 +9,9 @@ use anyhow::{Context, Result, ensure};
 
 use super::flags::Flags;
 use super::{Log, subject};
-use crate::capture::{Control, Counters, Delay, Outcome, Places, Purpose, Request, Run, Target, Wake};
+use crate::capture::{
+    Control, Counter, Counters, Delay, Descriptor, Outcome, Places, Purpose, Request, Run, Target, Wake,
+};
 use crate::event::Event;
 use crate::perfdata::sample::ReadValue;
 use crate::sys::locale::signal_description;
@@ -29,7 +31,7 @@ type Readings = Vec<Vec<ReadValue>>;
 
 pub fn measure(flags: &Flags, events: &[Event], printer: &Printer, log: &mut Log) -> Result<u8> {
     let control = flags.control.as_deref().map(Control::open).transpose()?;
-    let mut session = Session { flags, events, printer, log, control, unsupported: false };
+    let mut session = Session { flags, events, printer, log, control, unsupported: false, anchors: Vec::new() };
     // An interrupt can also come between two runs.
     let mut interrupts = Signals::catch(&[Signal::SIGINT, Signal::SIGTERM])?;
     let (wanted, mut done, mut runs) = (flags.repeat.unwrap_or(1), 0, Runs::default());
@@ -107,6 +109,8 @@ struct Session<'a> {
     control: Option<Control>,
     /// Whether the machine lacked one of the events.
     unsupported: bool,
+    /// From the last run.
+    anchors: Vec<Descriptor>,
 }
 
 impl Session<'_> {
@@ -158,6 +162,7 @@ impl Session<'_> {
             self.show_interval(&layout.table(&increases, length, self.ending(&outcome)), &intervals)?;
         }
         self.show_details(&counters, &readings, &outcome)?;
+        self.anchors = counters.into_anchors();
         Ok((layout.table(&readings, elapsed, self.ending(&outcome)), outcome))
     }
 
@@ -175,11 +180,9 @@ impl Session<'_> {
             notice!("{}", attr_block(&event.attr, &event.name, &[]));
         }
         let counters = Counters::open(self.events, &places, Purpose::Count)?;
-        for diagnosis in counters.0.iter().filter_map(|counter| counter.unsupported.as_ref()) {
-            self.unsupported = true;
-            if flags.verbosity > 0 {
-                notice!("{diagnosis}");
-            }
+        self.unsupported |= !counters.0.iter().all(Counter::is_supported);
+        for diagnosis in counters.0.iter().filter(|_| flags.verbosity > 0).filter_map(Counter::why_unsupported) {
+            notice!("{diagnosis}");
         }
         let grouping = Grouping {
             aggregation: flags.aggregation,

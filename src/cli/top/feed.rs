@@ -2,33 +2,62 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 
 use crate::capture::Consumer;
 use crate::capture::stacks::Backlog;
 use crate::perfdata::read::Block;
-use crate::perfdata::record::{misc, write_record};
+use crate::perfdata::record::misc;
 use crate::perfdata::{CpuMode, Record, RecordType};
 use crate::pipeline::{self, Batch, EventSwitch, Plan, Session, Sink};
 use crate::profile::{Collector, Profile, Spec};
 
+/// Waking the pipeline's threads costs more than a hundred samples do, so records wait this long or until there are
+/// so many bytes.
+const LONGEST_WAIT: Duration = Duration::from_millis(150);
+const MOST_WAITING: usize = 4 << 20;
+/// Each worker learns the same places anew, and one keeps up with many times this many CPUs.
+const CPUS_PER_WORKER: usize = 4;
+
 /// Where the rings' records enter.
-pub struct Inlet(Backlog);
+pub struct Inlet {
+    backlog: Backlog,
+    waiting: Vec<Vec<u8>>,
+    waiting_bytes: usize,
+    since: Instant,
+}
+
+impl Inlet {
+    /// Sends on what waits, as one round.
+    pub fn flush(&mut self) {
+        self.waiting.drain(..).for_each(|block| self.backlog.push(block));
+        self.backlog.end_round();
+        (self.waiting_bytes, self.since) = (0, Instant::now());
+    }
+}
 
 impl Consumer for Inlet {
     fn push(&mut self, block: Vec<u8>) {
-        self.0.push(block);
+        self.waiting_bytes += block.len();
+        self.waiting.push(block);
     }
 
     fn end_round(&mut self) {
-        let mut record = Vec::new();
-        write_record(&mut record, RecordType::FINISHED_ROUND, 0, |_| {});
-        self.0.push(record);
+        if self.since.elapsed() >= LONGEST_WAIT || self.waiting_bytes >= MOST_WAITING {
+            self.flush();
+        }
     }
 
     fn backlog(&self) -> usize {
-        self.0.bytes()
+        self.backlog.bytes() + self.waiting_bytes
+    }
+}
+
+impl Drop for Inlet {
+    fn drop(&mut self) {
+        self.flush();
     }
 }
 
@@ -58,7 +87,7 @@ impl Sink for Counting {
     fn process(&self, worker: &mut Self::Worker, batch: &Batch<'_>) -> Result<()> {
         self.collector.process(worker, batch)?;
         let mut tally = self.tally.lock().unwrap_or_else(PoisonError::into_inner);
-        for record in batch.items().map(|item| item.record) {
+        for record in batch.records() {
             if record.kind == RecordType::SAMPLE {
                 tally.all += 1;
                 tally.kernel += u64::from(record.cpu_mode() == CpuMode::Kernel);
@@ -86,11 +115,13 @@ impl Feed {
         let wants = |kind| matches!(kind, RecordType::SAMPLE | RecordType::LOST | RecordType::LOST_SAMPLES);
         let ((backlog, blocks), own_sink) = (Backlog::new(), sink.clone());
         let thread = thread::Builder::new().spawn(move || {
-            let (blocks, plan) =
-                (blocks.map(|bytes| Ok(Block::from(bytes))), Plan { wants, switch, ..Plan::default() });
+            let most_workers = pipeline::thread_count().div_ceil(CPUS_PER_WORKER);
+            let plan = Plan { wants, switch, most_workers, batch_bytes: usize::MAX, ..Plan::default() };
+            let blocks = blocks.map(|bytes| Ok(Block::from(bytes)));
             pipeline::run(session, blocks, &plan, &*own_sink, Ok)?.totals.damage.map_or(Ok(()), Err)
         })?;
-        Ok((Self { session, sink, thread: Some(thread) }, Inlet(backlog)))
+        let inlet = Inlet { backlog, waiting: Vec::new(), waiting_bytes: 0, since: Instant::now() };
+        Ok((Self { session, sink, thread: Some(thread) }, inlet))
     }
 
     /// What has come through since the last call. It fails if the pipeline has.

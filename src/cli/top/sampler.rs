@@ -77,6 +77,7 @@ impl Sampler {
         let (feed, mut inlet) = Feed::start(session, spec, switch)?;
         let drain = capture.drain(&options.readers)?;
         inlet.push(capture.track(&options.synthesis)?);
+        inlet.flush();
         drain.attach(inlet);
         capture.counters.start()?;
         let (now, delay) = (Instant::now(), flags.delay.unwrap_or(USUAL_DELAY));
@@ -125,7 +126,7 @@ impl Sampler {
         let overwrites = self.capture.events.iter().any(|event| event.attr.flags.contains(AttrFlags::WRITE_BACKWARD));
         if let Some(mut inlet) = overwrites.then(|| self.drain.detach()).flatten() {
             // Such rings are read only now. Two rounds send their records through, in time for the next refresh.
-            (0..2).for_each(|_| inlet.end_round());
+            (0..2).for_each(|_| inlet.flush());
             self.drain.attach(inlet);
         }
         let now = Instant::now();

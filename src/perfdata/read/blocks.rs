@@ -1,16 +1,16 @@
 //! The records of a recording as one sequence of plain blocks, however they are stored.
 
 use std::collections::VecDeque;
-use std::io::Read;
 
 use anyhow::Result;
 
 use super::decompress::Decompressor;
 use super::framing::Framer;
+use super::source::Source;
 use super::{Block, Warnings};
 
 /// Opened only when its turn comes, since a directory can hold more files than may be open.
-type LaterFile = Box<dyn FnOnce() -> Result<Box<dyn Read + Send>> + Send>;
+type LaterFile = Box<dyn FnOnce() -> Result<Box<dyn Source>> + Send>;
 
 /// An iterator that ends after its first error.
 pub struct Blocks {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use zstd::stream::raw::{Decoder, InBuffer, Operation, OutBuffer};
 
 use super::Block;
-use super::framing::BLOCK_SIZE;
+use super::source::BLOCK_SIZE;
 use crate::perfdata::bytes::Cursor;
 use crate::perfdata::record::{HEADER_SIZE, RawRecord, RecordType};
 
@@ -83,7 +83,7 @@ impl Decompressor {
             }
             self.position += record.bytes.len();
         }
-        Ok(Some(Block { bytes, offset, origins }))
+        Ok(Some(Block { offset, origins, ..bytes.into() }))
     }
 }
 

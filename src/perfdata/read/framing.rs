@@ -1,15 +1,14 @@
 //! Cutting a stream of bytes into blocks of whole records.
 
-use std::io::{self, ErrorKind, Read};
+use anyhow::{Result, bail, ensure};
+use bytes::Bytes;
 
-use anyhow::{Result, ensure};
-
+use super::source::{BLOCK_SIZE, Source};
 use super::{Block, Warnings};
 use crate::perfdata::bytes::Cursor;
 use crate::perfdata::record::{HEADER_SIZE, RawRecord, RecordType};
+use crate::sys::files::check_mapped_files;
 
-/// Small enough to stay in a core's cache between the sequencer and a worker.
-pub(super) const BLOCK_SIZE: usize = 256 << 10;
 /// The formats of every tracepoint and a kernel's symbols take a few megabytes.
 const MAX_TRACING_DATA: u64 = 256 << 20;
 
@@ -20,10 +19,10 @@ pub(super) struct Framed {
 }
 
 pub(super) struct Framer {
-    source: Box<dyn Read + Send>,
-    /// Bytes that were read but belong to the next block.
-    carry: Vec<u8>,
-    /// Where `carry` starts in the stream.
+    source: Box<dyn Source>,
+    /// What the source gave, and no block has taken.
+    held: Bytes,
+    /// Where `held` starts in the stream.
     offset: u64,
     /// The payload of the latest TRACING_DATA record.
     pub tracing_data: Option<Vec<u8>>,
@@ -31,71 +30,63 @@ pub(super) struct Framer {
 }
 
 impl Framer {
-    pub fn new(source: Box<dyn Read + Send>, offset: u64, warnings: Warnings) -> Self {
-        Self { source, carry: Vec::new(), offset, tracing_data: None, warnings }
+    pub fn new(source: Box<dyn Source>, offset: u64, warnings: Warnings) -> Self {
+        Self { source, held: Bytes::new(), offset, tracing_data: None, warnings }
     }
 
     pub fn next(&mut self) -> Result<Option<Framed>> {
-        let mut bytes = std::mem::take(&mut self.carry);
         let (end, has_compressed, payload) = loop {
-            let scanned = scan(&bytes);
+            let scanned = scan(&self.held);
             if scanned.0 > 0 {
                 break scanned;
             }
-            let size = bytes.get(6..HEADER_SIZE).map(|size| usize::from(u16::from_le_bytes([size[0], size[1]])));
-            ensure!(
-                size.is_none_or(|size| size >= HEADER_SIZE),
-                "it is damaged: the record at offset {:#x} is smaller than its own header",
-                self.offset
-            );
-            if self.read_more(&mut bytes)? == 0 {
-                if !bytes.is_empty() {
+            let size = self.held.get(6..HEADER_SIZE).map(|size| usize::from(u16::from_le_bytes([size[0], size[1]])));
+            let offset = self.offset;
+            if size.is_some_and(|size| size < HEADER_SIZE) {
+                check_mapped_files()?;
+                bail!("it is damaged: the record at offset {offset:#x} is smaller than its own header");
+            }
+            if !self.get_more()? {
+                if !self.held.is_empty() {
                     self.warn_of_cut();
                 }
                 return Ok(None);
             }
         };
-        let block_offset = self.offset;
-        self.carry = bytes.split_off(end);
-        self.offset += end as u64;
+        let block = Block { offset: self.offset, bytes: self.take(end), origins: Vec::new() };
         if let Some((kind, size)) = payload {
             self.take_payload(kind, size)?;
         }
-        Ok(Some(Framed { block: Block { offset: block_offset, ..bytes.into() }, has_compressed }))
+        Ok(Some(Framed { block, has_compressed }))
     }
 
-    /// One read, so that a live pipe's records are passed on as they come.
-    fn read_more(&mut self, bytes: &mut Vec<u8>) -> io::Result<usize> {
-        let held = bytes.len();
-        bytes.resize(held + BLOCK_SIZE, 0);
-        let count = loop {
-            match self.source.read(&mut bytes[held..]) {
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                result => break result?,
-            }
-        };
-        bytes.truncate(held + count);
-        if count < BLOCK_SIZE / 2 {
-            bytes.shrink_to_fit();
-        }
-        Ok(count)
+    /// Gives false at the end.
+    fn get_more(&mut self) -> Result<bool> {
+        let before = self.held.len();
+        self.held = self.source.extend(&self.held)?;
+        Ok(self.held.len() > before)
+    }
+
+    fn take(&mut self, count: usize) -> Bytes {
+        self.offset += count as u64;
+        self.held.split_to(count)
     }
 
     /// Takes what follows a record outside its stated size: tracing data is kept, and hardware trace skipped.
-    fn take_payload(&mut self, kind: RecordType, size: u64) -> Result<()> {
-        let held = self.carry.len().min(usize::try_from(size).unwrap_or(usize::MAX));
-        let mut payload = self.carry[..held].chain((&mut self.source).take(size - held as u64));
-        let taken = if kind == RecordType::TRACING_DATA {
+    fn take_payload(&mut self, kind: RecordType, mut size: u64) -> Result<()> {
+        let is_kept = kind == RecordType::TRACING_DATA;
+        if is_kept {
             ensure!(size <= MAX_TRACING_DATA, "its tracing data is over the limit of {} MiB", MAX_TRACING_DATA >> 20);
-            payload.read_to_end(self.tracing_data.insert(Vec::new()))? as u64
-        } else {
-            io::copy(&mut payload, &mut io::sink())?
-        };
-        self.carry.drain(..held);
-        if taken < size {
+            self.tracing_data = Some(Vec::new());
+        }
+        while size > 0 && (!self.held.is_empty() || self.get_more()?) {
+            let part = self.take(size.min(self.held.len() as u64) as usize);
+            size -= part.len() as u64;
+            self.tracing_data.iter_mut().filter(|_| is_kept).for_each(|data| data.extend_from_slice(&part));
+        }
+        if size > 0 {
             self.warn_of_cut();
         }
-        self.offset += taken;
         Ok(())
     }
 
@@ -104,10 +95,10 @@ impl Framer {
     }
 }
 
-/// Finds where the whole records end, whether any is compressed, and the payload that follows the last.
+/// Finds where a block of whole records ends, whether any is compressed, and the payload that follows the last.
 fn scan(bytes: &[u8]) -> (usize, bool, Option<(RecordType, u64)>) {
     let (mut end, mut has_compressed) = (0, false);
-    for record in RawRecord::all_in(bytes) {
+    for record in RawRecord::all_in(&bytes[..bytes.len().min(BLOCK_SIZE + usize::from(u16::MAX))]) {
         end += record.bytes.len();
         if record.kind.is_from_kernel() {
             continue;

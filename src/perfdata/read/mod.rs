@@ -1,25 +1,24 @@
 //! Reading a recording in any of its forms: a file, a pipe or a directory, compressed or not.
-//!
-//! Records are copied out in blocks rather than mapped. That costs about the same, gives files and pipes one
-//! path, keeps resident memory small, and turns a file that shrinks into an error instead of a signal.
 
 mod blocks;
 mod decompress;
 mod file_header;
 mod framing;
 mod prelude;
+mod source;
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail, ensure};
+use bytes::Bytes;
 
 pub use self::blocks::Blocks;
 use self::framing::Framer;
+use self::source::{Section, Source};
 use super::features::bit;
 use super::header::Header;
 use super::write::EARLY_HEADER_MAGIC;
@@ -35,7 +34,7 @@ const MAX_DIRECTORY_FILES: usize = 16_384;
 /// Whole records, end to end.
 #[derive(Debug, Default)]
 pub struct Block {
-    pub bytes: Vec<u8>,
+    pub bytes: Bytes,
     /// Where they start in their file.
     pub offset: u64,
     /// If some were compressed: where each record of the file is in `bytes`, and in the file.
@@ -53,7 +52,7 @@ impl Block {
 
 impl From<Vec<u8>> for Block {
     fn from(bytes: Vec<u8>) -> Self {
-        Self { bytes, ..Self::default() }
+        Self { bytes: bytes.into(), ..Self::default() }
     }
 }
 
@@ -107,7 +106,7 @@ impl Recording {
             let open = move || {
                 let file = open_regular(&part).with_context(|| format!("cannot open {}", part.display()))?;
                 let size = file.metadata()?.len();
-                Ok(Box::new(Section::new(Arc::new(file), 0, size)) as Box<dyn Read + Send>)
+                Ok(Box::new(Section::new(Arc::new(file), 0, size)) as Box<dyn Source>)
             };
             recording.blocks.append_file(Box::new(open));
         }
@@ -144,7 +143,7 @@ impl Recording {
     pub fn from_stream(mut stream: Box<dyn Read + Send>) -> Result<Self> {
         let header_size = read_header_size(&mut stream)?;
         if header_size == PIPE_HEADER_SIZE {
-            return Self::from_pipe_records(stream);
+            return Self::from_pipe_records(Box::new(stream));
         }
         let start = [*MAGIC, header_size.to_le_bytes()];
         let copy = tempfile::tempfile()
@@ -152,7 +151,7 @@ impl Recording {
         Self::from_file(copy.context("cannot copy it to a temporary file")?)
     }
 
-    fn from_pipe_records(records: Box<dyn Read + Send>) -> Result<Self> {
+    fn from_pipe_records(records: Box<dyn Source>) -> Result<Self> {
         let warnings = Warnings::default();
         let mut header = Header { is_pipe: true, ..Header::default() };
         let mut blocks = Blocks::new(Framer::new(records, PIPE_HEADER_SIZE, warnings.clone()), warnings.clone());
@@ -172,30 +171,5 @@ fn read_header_size(stream: &mut impl Read) -> Result<u64> {
         Some((b"PERFFILE" | b"ELIFFREP", _)) => bail!("it is in version 1 of the format, which rperf does not read"),
         _ if MAGIC.starts_with(&start[..start.len().min(8)]) => bail!("it is cut short inside its header"),
         _ => bail!("it is not a perf recording: it does not start with PERFILE2"),
-    }
-}
-
-/// A range of a file that was all there when the file was opened.
-struct Section {
-    file: Arc<File>,
-    position: u64,
-    end: u64,
-}
-
-impl Section {
-    fn new(file: Arc<File>, position: u64, end: u64) -> Self {
-        Self { file, position, end }
-    }
-}
-
-impl Read for Section {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let wanted = self.end.saturating_sub(self.position).min(buffer.len() as u64) as usize;
-        let count = self.file.read_at(&mut buffer[..wanted], self.position)?;
-        if count == 0 && wanted != 0 {
-            return Err(io::Error::other("the file shrank while it was being read"));
-        }
-        self.position += count as u64;
-        Ok(count)
     }
 }

@@ -47,11 +47,12 @@ impl<'a> Dump<'a> {
     }
 
     pub fn plan(header: &Header) -> Plan {
+        let has_counters = header.events.iter().any(|event| event.attr.sample_type.contains(SampleType::READ));
         Plan {
             // What a compressed record holds is shown in its place.
             wants: |kind| !matches!(kind, RecordType::COMPRESSED | RecordType::COMPRESSED2),
             merge_deferred: false,
-            single_worker: header.events.iter().any(|event| event.attr.sample_type.contains(SampleType::READ)),
+            most_workers: if has_counters { 1 } else { usize::MAX },
             ..Plan::default()
         }
     }

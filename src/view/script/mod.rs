@@ -179,10 +179,11 @@ impl<'a> Script<'a> {
             None if shown.is_empty() => Plan::default(),
             None => Plan { wants: |_| true, merge_deferred: !shown.contains(Shown::DEFERRED), ..Plan::default() },
         };
+        let is_serial = time_base != TimeBase::Clock || self.layouts.iter().any(remembers);
         Plan {
             // Rounds mean something only in the order in which they were written.
             file_order: shown.contains(Shown::ROUND),
-            single_worker: base.single_worker || time_base != TimeBase::Clock || self.layouts.iter().any(remembers),
+            most_workers: if is_serial { 1 } else { base.most_workers },
             ..base
         }
     }

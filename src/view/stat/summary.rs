@@ -123,7 +123,7 @@ impl Printer {
     fn mean_time(&self, text: &mut String, summary: &Summary<'_>) -> std::fmt::Result {
         let (mean, error) = (summary.runs.elapsed.mean, summary.runs.elapsed.error());
         // Enough to show three digits of the error.
-        let decimals = ((-error.log10()).ceil().clamp(0.0, 7.0) + 2.0) as usize;
+        let decimals = 2 + (0..7).take_while(|&zeros| error * f64::from(10_u32.pow(zeros)) < 1.0).count();
         let number = |value: f64| self.numeric.plain(value, decimals);
         if summary.each_run {
             let indent = " ".repeat(18_usize.saturating_sub(number(mean).len()));

@@ -215,27 +215,23 @@ fn columns(counters: &[Counter], grouping: Grouping) -> (Vec<Column>, Vec<usize>
     let mut columns: Vec<Column> = Vec::new();
     let mut merged: HashMap<_, Vec<usize>> = HashMap::new();
     let mut column_of = Vec::new();
-    for Counter { event, unsupported, .. } in counters {
+    for (event, supported) in counters.iter().map(|counter| (&counter.event, counter.is_supported())) {
         let on_core = || event.pmu.as_deref().and_then(pmu::named).is_some_and(|pmu| pmu.core);
         let name = event
             .shared_name
             .as_ref()
             .filter(|_| if on_core() { grouping.merge_hybrid } else { grouping.merge_uncore });
         let mut alike = name
-            .filter(|_| unsupported.is_none())
+            .filter(|_| supported)
             .map(|name| merged.entry((name, &event.cgroup, &event.terms.metric_id)).or_default());
         // A name that was given twice makes two columns.
         let open =
             alike.iter().flat_map(|alike| alike.iter().copied()).find(|&at| !columns[at].sources.contains(&event.pmu));
         let at = open.unwrap_or_else(|| {
-            let name = name.filter(|_| unsupported.is_none()).unwrap_or(&event.name).clone();
+            let name = name.filter(|_| supported).unwrap_or(&event.name).clone();
             let pmu = event.pmu.clone().filter(|_| alike.is_none());
             alike.iter_mut().for_each(|alike| alike.push(columns.len()));
-            columns.push(Column {
-                event: Event { name, pmu, ..event.clone() },
-                supported: unsupported.is_none(),
-                sources: Vec::new(),
-            });
+            columns.push(Column { event: Event { name, pmu, ..event.clone() }, supported, sources: Vec::new() });
             columns.len() - 1
         });
         columns[at].sources.push(event.pmu.clone());
