@@ -213,6 +213,28 @@ impl Run {
         Ok(ready[1])
     }
 
+    /// Does work that may wait without end for whoever reads its output. A further interrupt then ends rperf at once.
+    pub fn unless_interrupted<T>(&mut self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let ((done, working), began) = (std::io::pipe()?, Instant::now());
+        let watch = || {
+            while self.sleep(None, Some(done.as_fd())).is_ok_and(|is_done| !is_done) {
+                self.insistence(began).into_iter().for_each(signals::die_of);
+            }
+        };
+        std::thread::scope(|scope| {
+            let _working = working;
+            // Without a thread, the work is still worth doing.
+            let _ = std::thread::Builder::new().spawn_scoped(scope, watch);
+            work()
+        })
+    }
+
+    /// An interrupt that is not an echo of one that came at `first`.
+    fn insistence(&mut self, first: Instant) -> Option<Signal> {
+        let is_interrupt = |signal: &Signal| matches!(signal, Signal::SIGINT | Signal::SIGTERM);
+        self.signals.pending().into_iter().find(is_interrupt).filter(|_| first.elapsed() > ECHO_TIME)
+    }
+
     /// After Ctrl-C, gives the command a moment to clean up and choose its own exit status.
     pub fn allow_clean_up(&mut self) -> Result<()> {
         let deadline = Instant::now() + CLEAN_UP_TIME;
@@ -236,9 +258,7 @@ impl Run {
         workload.terminate();
         let asked = Instant::now();
         loop {
-            let insists =
-                self.signals.pending().iter().any(|signal| matches!(signal, Signal::SIGINT | Signal::SIGTERM));
-            if insists && asked.elapsed() > ECHO_TIME {
+            if self.insistence(asked).is_some() {
                 workload.signal(Signal::SIGKILL);
             }
             outcome.workload = workload.try_wait()?;

@@ -4,6 +4,8 @@
 //! returned, and start the counters. Mappings are so reported from before the existing ones are listed, and none
 //! falls between the two.
 
+use std::ops::Range;
+
 use anyhow::{Result, ensure};
 use hashbrown::{HashMap, HashSet};
 
@@ -21,6 +23,7 @@ use super::target::{Places, Target, Thread};
 use crate::event::Event;
 use crate::perfdata::record::write_record;
 use crate::perfdata::{Attr, AttrFlags, EventDesc, ReadFormat, RecordType, SampleId, SampleType, samples_kernel};
+use crate::sys::procfs::Tick;
 use crate::sys::{sysfs, workload};
 
 /// How often to look again for threads that started while the others were being attached to.
@@ -40,6 +43,8 @@ pub struct Session {
     places: Places,
     workload: Option<i32>,
     follows_children: bool,
+    /// When opening the events began, and from when on every new child is sure to inherit them.
+    opening: Range<Tick>,
     has_late_threads: bool,
     readers_needed: usize,
     rings: Rings,
@@ -54,6 +59,7 @@ impl Session {
         workload: Option<i32>,
         purpose: Purpose,
     ) -> Result<Self> {
+        let began = Tick::now();
         workload::raise_limits();
         let configured = sampling.configure(events, target)?;
         let places = target.places(workload, !sampling.per_thread)?;
@@ -95,12 +101,16 @@ impl Session {
             readers_needed: demand.readers(places.cpus.as_ref().map_or(1, Vec::len), snapshot),
             workload: workload.filter(|_| target.is_command()),
             follows_children: sampling.inherits(target),
+            opening: began..began,
             has_late_threads: false,
             places,
             rings,
         };
         if !target.pids.is_empty() && session.follows_children {
             session.attach_late_threads(target)?;
+        }
+        if session.workload.is_none() {
+            session.opening.end = Tick::now().next();
         }
         session.rings.connect(&session.counters)?;
         session.events = session.counters.0.iter().map(describe).collect::<Result<_>>()?;
@@ -148,7 +158,7 @@ impl Session {
     /// Records for the kernel, and for the targets and their descendants as they are at this moment.
     pub fn present_state(&self, synthesis: &Synthesis) -> Result<Vec<u8>> {
         let subjects = match &self.places.threads {
-            Some(threads) if self.follows_children => Subjects::Families(threads),
+            Some(threads) if self.follows_children => Subjects::Families(threads, self.opening.start),
             Some(threads) => Subjects::Threads(threads),
             None => Subjects::Everything,
         };
@@ -156,12 +166,11 @@ impl Session {
     }
 
     /// The same for a later file, which has no earlier records to rely on. A descendant whose parent has exited is
-    /// still sampled, and nothing tells it from other processes.
+    /// still sampled, and nothing tells it from other new processes.
     pub fn state_for_next_file(&self, synthesis: &Synthesis) -> Result<Vec<u8>> {
-        if self.follows_children {
-            self.synthesize(synthesis, &Subjects::Everything)
-        } else {
-            self.present_state(synthesis)
+        match self.places.threads.as_ref().filter(|_| self.follows_children) {
+            Some(threads) => self.synthesize(synthesis, &Subjects::AndNewer(threads, self.opening.start)),
+            None => self.present_state(synthesis),
         }
     }
 
@@ -175,7 +184,12 @@ impl Session {
     pub fn existing_threads(&self, has_started: bool) -> Vec<Thread> {
         match &self.places.threads {
             _ if self.workload.is_some() && !has_started => Vec::new(),
-            Some(threads) if self.workload.is_some() && self.follows_children => Subjects::Families(threads).threads(),
+            Some(threads) if self.follows_children && has_started => {
+                let (attached, since): (HashSet<&Thread>, _) = (threads.iter().collect(), self.opening.end);
+                let mut family = Subjects::Families(threads, since).threads();
+                family.retain(|thread| attached.contains(thread) || since.precedes(thread.tid));
+                family
+            }
             Some(threads) => threads.clone(),
             None => Subjects::Everything.threads(),
         }

@@ -66,7 +66,7 @@ impl Sink for Collector<'_> {
             if let (RecordType::SAMPLE, Some(target)) = (item.record.kind, &self.spec.events.targets[item.event_index])
             {
                 item.read_sample(&mut sample)?;
-                pass.sample(&item, &sample, target);
+                pass.sample(&item, &sample, target)?;
             }
         }
         pass.flush();

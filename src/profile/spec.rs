@@ -58,6 +58,8 @@ pub struct Spec {
     /// Sorted. Empty passes all.
     pub parallelism: Vec<u32>,
     pub time_quantum: u64,
+    /// Whether a wait counts in each time slice that it spans, or only at its end.
+    pub splits_waits: bool,
     /// Print tracepoints as `field=value`.
     pub raw_trace: bool,
 }
@@ -71,6 +73,7 @@ impl Spec {
             attributes: Vec::new(),
             leaf_detail: Detail::Function,
             stack_detail: Some(Detail::Function),
+            splits_waits: false,
             inline_frames: true,
             unnamed: Unnamed::ByOffset,
             max_stack: usize::MAX,

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, Once, PoisonError};
 
-use memmap2::{Advice, Mmap, MmapOptions, UncheckedAdvice};
+use memmap2::{Advice, Mmap, MmapOptions};
 use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, open, openat, openat2};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use nix::sys::stat::{Mode, fstat};
@@ -165,16 +165,6 @@ impl MappedFile {
             return Ok(());
         }
         files.shrunk.iter().rfind(|(was, _)| *was == start).map_or(Ok(()), |(_, path)| Err(shrank(path)))
-    }
-
-    /// Stops a range from counting as resident memory. It can still be read.
-    pub fn release(&self, range: Range<usize>) {
-        let end = range.end.min(self.map.len());
-        if range.start < end {
-            // SAFETY: the range is inside a read-only file mapping, whose pages come back from the file unchanged.
-            let _ =
-                unsafe { self.map.unchecked_advise_range(UncheckedAdvice::DontNeed, range.start, end - range.start) };
-        }
     }
 }
 

@@ -6,6 +6,10 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::time::Duration;
+
+use nix::time::{ClockId, clock_gettime};
+use nix::unistd::{SysconfVar, sysconf};
 
 use bstr::ByteSlice;
 
@@ -60,6 +64,31 @@ pub fn thread_name(tid: i32) -> io::Result<Vec<u8>> {
     let mut name = fs::read(format!("/proc/{tid}/comm"))?;
     name.pop();
     Ok(name)
+}
+
+/// A moment, in the kernel's ticks since boot.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Tick(u64);
+
+impl Tick {
+    pub fn now() -> Self {
+        let per_second = sysconf(SysconfVar::CLK_TCK).ok().flatten().unwrap_or(100) as u128;
+        let time = clock_gettime(ClockId::CLOCK_BOOTTIME).map(Duration::from).unwrap_or_default();
+        Self((time.as_nanos() * per_second / 1_000_000_000) as u64)
+    }
+
+    pub fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+
+    /// Whether the thread started in this tick or later.
+    pub fn precedes(self, tid: i32) -> bool {
+        /// Counted from the state, which follows the name.
+        const START_FIELD: usize = 19;
+        let line = fs::read(format!("/proc/{tid}/task/{tid}/stat")).unwrap_or_default();
+        let after_name = String::from_utf8_lossy(line.rsplit(|&byte| byte == b')').next().unwrap_or_default());
+        after_name.split_whitespace().nth(START_FIELD).and_then(|tick| tick.parse().ok()) >= Some(self.0)
+    }
 }
 
 /// What `/proc/TID/status` says of a thread.

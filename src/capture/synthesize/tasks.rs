@@ -18,7 +18,7 @@ use crate::perfdata::record::{Inode, Mmap, misc};
 use crate::perfdata::{AttrFlags, BuildId, CpuMode, RecordType};
 use crate::symbols::build_id_of;
 use crate::sys::files::Root;
-use crate::sys::procfs::{self, MapsLine};
+use crate::sys::procfs::{self, MapsLine, Tick};
 
 /// In the order of a NAMESPACES record.
 const NAMESPACES: [&str; 7] = ["net", "uts", "ipc", "pid", "user", "mnt", "cgroup"];
@@ -27,8 +27,10 @@ const NAMESPACES: [&str; 7] = ["net", "uts", "ipc", "pid", "user", "mnt", "cgrou
 pub enum Subjects<'a> {
     Everything,
     Threads(&'a [Thread]),
-    /// The processes of these threads, and their descendants.
-    Families(&'a [Thread]),
+    /// The processes of these threads, and the descendants that they have had since then.
+    Families(&'a [Thread], Tick),
+    /// The processes of these threads, and all that have started since then.
+    AndNewer(&'a [Thread], Tick),
     /// A workload that has not called `exec` yet.
     Unstarted(i32),
 }
@@ -40,7 +42,12 @@ impl Subjects<'_> {
         let mut threads: Vec<Thread> = match *self {
             Self::Everything => procfs::processes().unwrap_or_default().into_iter().flat_map(threads_of).collect(),
             Self::Threads(threads) => threads.to_vec(),
-            Self::Families(threads) => families(threads).into_iter().flat_map(threads_of).collect(),
+            Self::Families(threads, since) => families(threads, since).into_iter().flat_map(threads_of).collect(),
+            Self::AndNewer(threads, since) => {
+                let newer = procfs::processes().unwrap_or_default().into_iter().filter(|&pid| since.precedes(pid));
+                let pids: HashSet<i32> = threads.iter().map(|thread| thread.pid).chain(newer).collect();
+                pids.into_iter().flat_map(threads_of).collect()
+            }
             Self::Unstarted(pid) => vec![Thread { pid, tid: pid }],
         };
         threads.sort_unstable();
@@ -48,7 +55,7 @@ impl Subjects<'_> {
     }
 }
 
-fn families(threads: &[Thread]) -> HashSet<i32> {
+fn families(threads: &[Thread], since: Tick) -> HashSet<i32> {
     let mut children: HashMap<i32, Vec<i32>> = HashMap::new();
     for status in procfs::processes().unwrap_or_default().into_iter().filter_map(|pid| procfs::status(pid).ok()) {
         children.entry(status.parent_pid).or_default().push(status.pid);
@@ -57,7 +64,7 @@ fn families(threads: &[Thread]) -> HashSet<i32> {
     let mut unvisited: Vec<i32> = threads.iter().map(|thread| thread.pid).collect();
     while let Some(pid) = unvisited.pop() {
         members.insert(pid);
-        unvisited.extend(children.remove(&pid).unwrap_or_default());
+        unvisited.extend(children.remove(&pid).into_iter().flatten().filter(|&child| since.precedes(child)));
     }
     members
 }

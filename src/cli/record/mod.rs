@@ -82,8 +82,12 @@ pub fn record(words: &[OsString]) -> Result<Outcome> {
     describe_run(&session, &mut features)?;
     messages::opened(&flags, named, &session, &features);
 
+    let may_stall = !destination.is_regular();
     let mut recorder = Recorder::start(&flags, &mut session, &features, destination, &mut run)?;
-    let recorded = recorder.record_until_end(&mut run).and_then(|()| recorder.finish());
+    let recorded = recorder.record_until_end(&mut run).and_then(|()| match may_stall {
+        true => run.unless_interrupted(|| recorder.finish()),
+        false => recorder.finish(),
+    });
     let outcome = run.finish();
     recorded.and(outcome)
 }

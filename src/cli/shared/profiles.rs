@@ -9,6 +9,7 @@ use crate::cli::framework::{Options, abandon};
 use crate::perfdata::{Header, SampleType};
 use crate::pipeline::{Plan, Session, Totals};
 use crate::profile::{Attribute, Collector, EventMap, Profile, Spec};
+use crate::sys::files::check_mapped_files;
 
 #[derive(Clone, Default)]
 pub struct ProfileFlags {
@@ -78,7 +79,7 @@ impl ProfileFlags {
             (_, true) => EventMap::joining_hybrid(header),
             _ => EventMap::separate(header),
         };
-        let mut spec = Spec { filter: self.filter.resolve(header)?.0, ..Spec::new(events) };
+        let mut spec = Spec { filter: self.filter.resolve(header)?.0, splits_waits: self.wall, ..Spec::new(events) };
         self.stacks.apply(&mut spec);
         Ok(spec)
     }
@@ -119,7 +120,10 @@ impl ProfileFlags {
         let switch = self.filter.resolve(&session.header)?.1;
         let plan = Plan { switch, file_order: self.file_order, batch_bytes: usize::MAX, ..Plan::default() };
         let collector = Collector::new(&session, spec);
-        let totals = crate::pipeline::run(&session, blocks, &plan, &collector, |()| Ok(()))?.totals;
+        let outcome = crate::pipeline::run(&session, blocks, &plan, &collector, |()| Ok(()));
+        // What a file has lost reads as zeros, which is the cause of any other failure.
+        check_mapped_files()?;
+        let totals = outcome?.totals;
         Ok(Loaded { profile: collector.take(), readings: vec![(reading, totals)], session: session.clone() })
     }
 }

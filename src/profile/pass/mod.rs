@@ -5,6 +5,7 @@
 
 mod values;
 
+use anyhow::{Result, ensure};
 use regex_lite::Regex;
 
 use super::places::{Naming, Places};
@@ -17,6 +18,8 @@ use crate::symbols::Lines;
 
 /// The parent of a sample that has none.
 const NO_PARENT: &str = "[other]";
+/// A day of waiting, in slices of the usual length.
+const MOST_SLICES: u64 = 1_000_000;
 /// How many places wait before they are named.
 const PLACES_AT_ONCE: usize = 256;
 
@@ -59,13 +62,14 @@ impl Tools {
     }
 }
 
-/// What is counted once: a sample, or one of its branches.
+/// What is counted once: a sample, one of its branches, or the part of a wait in one time slice.
 struct Hit<'a, 'b> {
     item: &'a Item<'b>,
     sample: &'a Sample<'b>,
     target: &'a Target,
     leaf: &'a Frame<'b>,
     branch: Option<&'a Branch>,
+    time: u64,
     period: u64,
 }
 
@@ -102,22 +106,48 @@ impl<'a, 'b> Pass<'a, 'b> {
     }
 
     #[inline]
-    pub fn sample(&mut self, item: &Item<'b>, sample: &Sample<'b>, target: &Target) {
-        let filter = &self.spec.filter;
-        let period = match target.is_waiting {
-            // A wait lasts its period, of which only a part may be within the chosen times.
-            true => {
-                filter.passes_cpu(&sample.who).then(|| filter.time.overlap(sample.who.time, sample.period)).flatten()
+    pub fn sample(&mut self, item: &Item<'b>, sample: &Sample<'b>, target: &Target) -> Result<()> {
+        if target.is_waiting {
+            return self.wait(item, sample, target);
+        } else if self.spec.filter.passes_moment(&sample.who) {
+            self.take(item, sample, target, (sample.who.time, target.period.unwrap_or(sample.period)));
+        }
+        Ok(())
+    }
+
+    /// A wait lasts its period, of which only a part may be within the chosen times, or within one time slice.
+    fn wait(&mut self, item: &Item<'b>, sample: &Sample<'b>, target: &Target) -> Result<()> {
+        let Spec { filter, time_quantum: quantum, attributes, splits_waits, .. } = self.spec;
+        let (mut end, mut left) = (sample.who.time, sample.period);
+        let is_sliced = *splits_waits && attributes.contains(&Attribute::Time);
+        ensure!(
+            !is_sliced || left / quantum.max(&1) < MOST_SLICES,
+            "a wait lasts over {MOST_SLICES} time slices; choose a longer --time-quantum"
+        );
+        while filter.passes_cpu(&sample.who) {
+            let (time, length) = match end.checked_sub(1).filter(|_| is_sliced) {
+                Some(last) => (last, left.min(1 + last % quantum.max(&1))),
+                None => (end, left),
+            };
+            if let Some(period) = filter.time.overlap(end, length) {
+                self.take(item, sample, target, (time, period));
             }
-            false => filter.passes_moment(&sample.who).then(|| target.period.unwrap_or(sample.period)),
-        };
-        let Some(period) = period else { return };
+            (end, left) = (end.saturating_sub(length), left - length);
+            if left == 0 {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn take(&mut self, item: &Item<'b>, sample: &Sample<'b>, target: &Target, (time, period): (u64, u64)) {
         let leaf = &item.leaf(sample);
         if self.spec.hide_unnamed && leaf.symbol().is_none() {
             return;
         }
         self.part.profile.events[target.event].sample_records += 1;
-        let hit = Hit { item, sample, target, leaf, branch: None, period };
+        let hit = Hit { item, sample, target, leaf, branch: None, time, period };
         match self.spec.mode {
             Mode::Normal => self.count(&hit),
             Mode::Memory => self.count(&Hit { period: sample.weights.0.max(1), ..hit }),

@@ -27,7 +27,7 @@ impl<'b> Pass<'_, 'b> {
             }
             Attribute::Cpu => sample.who.cpu as u64,
             Attribute::Socket => self.socket(sample) as u64,
-            Attribute::Time => sample.who.time - sample.who.time % self.spec.time_quantum.max(1),
+            Attribute::Time => hit.time - hit.time % self.spec.time_quantum.max(1),
             Attribute::Parallelism => item.parallelism.into(),
             Attribute::Waiting => hit.target.is_waiting.into(),
             Attribute::CgroupDevice => item.thread.cgroup_namespace.0,

@@ -113,3 +113,26 @@ fn a_file_that_shrinks_while_it_is_read_is_an_error() {
     let error = recording.blocks.collect::<anyhow::Result<Vec<_>>>().unwrap_err();
     assert!(error.to_string().contains("shrank"), "{error}");
 }
+
+#[test]
+fn script_prints_nothing_of_what_a_file_has_lost() {
+    let scratch = saved(Builder::new().stack("main;read", 200_000));
+    let script = "{ $RPERF script -F comm,period 2>errors; echo $? >status; } |
+        { head -c 1 >/dev/null; truncate -s 4096 perf.data; tail -n +2 | sort -u; }";
+    assert_eq!(scratch.shell(script).ok().split_whitespace().collect::<Vec<_>>(), ["app", "1000"]);
+    assert!(
+        scratch.read("errors").contains("shrank") && scratch.read("status") == "255\n",
+        "{}",
+        scratch.read("errors")
+    );
+}
+
+#[test]
+fn records_are_whole_wherever_the_file_is_mapped() {
+    let mut builder = Builder::new();
+    for size in (0..400).map(|step| 8 * (step * 397 % 8000)) {
+        builder.record(RecordType::TEXT_POKE, 0, &[&vec![0; size + 16]]).stack("main", 1);
+    }
+    assert!(builder.records.len() > 9 << 20);
+    assert_eq!(read(&builder.file_bytes()).unwrap(), (400, false));
+}

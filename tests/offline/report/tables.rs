@@ -170,6 +170,9 @@ fn wall_time_joins_running_and_waiting() {
     // The waits end at 3, 4 and 5 µs and last one each, so half of the first is within the time.
     let clipped = super::rows(&saved(&builder), "--wall --no-children -F period,state --time 1.0000025,");
     assert_eq!(clipped, ["2500 waiting"]);
+    let sliced =
+        super::rows(&saved(&builder), "--wall --no-children -F time,period -S sleep --time-quantum 500ns --ns");
+    assert_eq!(sliced, ["2000", "2500", "3000", "3500", "4000", "4500"].map(|time| format!("1.00000{time} 500")));
     saved(&example()).rperf("report --wall").fails_with("--off-cpu");
 }
 

@@ -50,6 +50,14 @@ fn a_closed_pipe_is_a_quiet_end() {
 }
 
 #[test]
+fn a_second_interrupt_gives_up_on_a_reader_that_has_stalled() {
+    let script = "mkfifo stalled; exec 3<>stalled
+        $RPERF record -q --call-graph dwarf -o stalled ./work spin 100000 & sleep 1
+        kill $!; sleep 1; kill $!; wait $!";
+    assert_eq!(workshop().shell(script).status, 143);
+}
+
+#[test]
 fn a_failed_start_touches_nothing_and_a_good_one_keeps_the_last_file() {
     let scratch = Scratch::new();
     scratch.write("out.data", "newer");

@@ -23,6 +23,8 @@ fn an_orphan_keeps_its_name_in_later_files() {
     scratch.shell("$RPERF record -q -o part --switch-output=1s sh -c '(./spin 1500 &); sleep 1.7'").ok();
     let last = scratch.shell("$RPERF report -q -s comm -i $(ls part.* | sed -n 2p)").ok();
     assert!(last.contains("spin") && !last.contains(" :"), "{last}");
+    let tasks = scratch.shell("$RPERF script --show-task-events -F comm -i $(ls part.* | sed -n 2p)").ok();
+    assert!(!tasks.contains(":1/1\n"), "an older process is described: {tasks}");
 }
 
 #[test]

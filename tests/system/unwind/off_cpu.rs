@@ -95,3 +95,15 @@ fn a_wait_that_began_during_the_delay_counts_and_partial_targets_are_refused() {
     assert!((300_000_000..900_000_000).contains(&waited), "{periods}");
     scratch.rperf("record -o perf.data --off-cpu -C 0 true").fails_with("-C");
 }
+
+#[test]
+fn a_child_born_during_the_delay_waits_and_an_older_one_is_left_out() {
+    let scratch = Scratch::new();
+    let script = "cp /bin/sleep older; cp /bin/sleep newer; mkfifo gate
+        sh -c './older 3 & read _ <gate; ./newer 1.5; kill $!' & sleep 0.2
+        $RPERF record -o perf.data --off-cpu -D 700 -p $! -- sh -c 'sleep 0.1; echo >gate; sleep 1.2'; wait";
+    scratch.shell(script).ok();
+    let waits = scratch.rperf("script -G -F comm,event").ok();
+    let waited = |name: &str| waits.lines().any(|line| line.contains(name) && line.contains(WAITING));
+    assert!(waited("newer") && !waited("older"), "{waits}");
+}

@@ -29,7 +29,7 @@ pub struct Recording<'a> {
 /// Makes a profile keep each sample's thread and time.
 pub fn complete(spec: &mut Spec) {
     [Attribute::Pid, Attribute::Tid, Attribute::Time, Attribute::Waiting].into_iter().for_each(|it| spec.require(it));
-    spec.time_quantum = 1;
+    (spec.time_quantum, spec.splits_waits) = (1, false);
     Root::None.complete(spec);
 }
 
