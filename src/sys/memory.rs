@@ -1,4 +1,4 @@
-//! A hint for the CPU's cache.
+//! Hints for the CPU's cache and for the allocator.
 
 const LINE: usize = 64;
 
@@ -16,5 +16,14 @@ pub fn prefetch(bytes: &[u8]) {
         unsafe {
             std::arch::asm!("prfm pldl1keep, [{}]", in(reg) _line, options(nostack, readonly, preserves_flags));
         }
+    }
+}
+
+/// Returns freed memory to the system. glibc otherwise keeps whatever lies below a block that is still in use.
+pub fn release_unused() {
+    // SAFETY: it changes no block that is in use.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::malloc_trim(0);
     }
 }

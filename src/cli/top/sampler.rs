@@ -17,7 +17,7 @@ use crate::perfdata::{AttrFlags, EventDesc, Header, SampleType, samples_kernel};
 use crate::pipeline::{EventSwitch, Session};
 use crate::profile::{EventMap, Profile, Spec};
 use crate::symbols::{Library, SavedNames};
-use crate::sys::sysfs;
+use crate::sys::{memory, sysfs};
 use crate::text::format_cpu_list;
 use crate::view::browser::{self, Activity, Snapshot};
 use crate::view::header::attr_block;
@@ -26,6 +26,8 @@ use crate::view::report::{Settings, percent_of};
 const USUAL_DELAY: Duration = Duration::from_secs(2);
 /// The first refresh comes early, so that the screen is not empty for long.
 const FIRST_DELAY: Duration = Duration::from_millis(500);
+/// How often the memory that a busy spell took is given back.
+const RELEASE_INTERVAL: Duration = Duration::from_secs(20);
 
 /// Why [`Sampler::wait`] returned before its deadline.
 pub enum News {
@@ -45,6 +47,7 @@ pub struct Sampler {
     feed: Feed,
     activity: Activity,
     lost_samples: u64,
+    last_release: Instant,
     last_refresh: Instant,
     next_refresh: Instant,
 }
@@ -92,6 +95,7 @@ impl Sampler {
             capture,
             feed,
             lost_samples: 0,
+            last_release: now,
             last_refresh: now,
             next_refresh: now + delay.min(FIRST_DELAY),
         })
@@ -130,6 +134,10 @@ impl Sampler {
             self.drain.attach(inlet);
         }
         let now = Instant::now();
+        if now - self.last_release > RELEASE_INTERVAL {
+            memory::release_unused();
+            self.last_release = now;
+        }
         self.lost_samples += tally.lost;
         self.activity = Activity {
             samples_per_second: (tally.all as f64 / (now - self.last_refresh).as_secs_f64()) as u64,

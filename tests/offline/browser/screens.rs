@@ -1,10 +1,11 @@
 //! The browser and its terminal: sizes, colours, names, and every way to leave.
 
-use std::io::Write;
+use std::io::{Read, Write};
 
 use nix::sys::signal::Signal;
 use proptest::prelude::{Rng, RngExt};
 use proptest::test_runner::{RngAlgorithm, TestRng};
+use rperf::sys::terminal;
 use vt100::{Color, Screen};
 
 use super::terminal::{DOWN, END, ESCAPE, HOME, LEFT, PAGE_DOWN, RIGHT, Terminal, UP};
@@ -32,6 +33,21 @@ fn the_terminal_is_restored_however_it_ends() {
 
     let mut deaf = Terminal::shell(&scratch, "trap '' HUP; exec $RPERF report --kallsyms kallsyms");
     assert_eq!(deaf.shows("Samples").hang_up().ends(), 0);
+}
+
+/// No input makes rperf panic, so this test runs itself on a terminal and panics there.
+#[test]
+fn the_terminal_is_restored_before_a_panic_is_reported() {
+    if std::env::var_os("ON_TERMINAL").is_some() {
+        let _borrowed = terminal::Terminal::borrow(terminal::Mode::FullScreen).unwrap();
+        std::io::stdin().read_exact(&mut [0]).unwrap();
+        let _ = std::thread::spawn(|| panic!("on another thread")).join();
+    }
+    let (scratch, suite) = (Scratch::new(), std::env::current_exe().unwrap());
+    let script = format!("ON_TERMINAL=1 RUST_BACKTRACE=0 exec '{}' --nocapture before_a_panic", suite.display());
+    let mut terminal = Terminal::shell(&scratch, &script);
+    terminal.until("the other screen", Screen::alternate_screen).press("x");
+    assert_eq!(terminal.is_restored().shows("on another thread").ends(), 101);
 }
 
 #[test]
