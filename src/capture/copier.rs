@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 
 use crate::perfdata::record::{HEADER_SIZE, write_record};
 use crate::perfdata::routing::Router;
-use crate::perfdata::{Attr, EventDesc, RawRecord, RecordType, Sample, SampleId};
+use crate::perfdata::{Attr, EventDesc, RawRecord, ReadFormat, RecordType, Sample, SampleId};
 use crate::sys::memory::prefetch;
 
 /// Small enough to come from the heap, whose pages are already there, and not from a new mapping.
@@ -30,6 +30,10 @@ impl Layouts {
         let attrs: Vec<Attr> = events.iter().map(|event| event.attr).collect();
         let has_snapshots = attrs.iter().any(|attr| attr.sample_stack_user != 0);
         Ok(Arc::new(Self { router: Router::new(events)?, attrs, has_snapshots, may_repeat }))
+    }
+
+    pub(super) fn counts_losses(&self) -> bool {
+        self.attrs.iter().all(|attr| attr.read_format.contains(ReadFormat::LOST) || attr.is_dummy())
     }
 }
 

@@ -11,11 +11,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use nix::sys::eventfd::{EfdFlags, EventFd};
+use zerocopy::IntoBytes;
 
 use super::copier::{Copier, Layouts};
 use super::readers::{Assignment, Readers};
 use super::rings::OwnedRing;
-use crate::perfdata::RawRecord;
+use crate::perfdata::{RawRecord, RecordType};
+use crate::sys::threads;
 use crate::sys::workload::scheduling;
 
 /// Milliseconds between passes when no ring fills. With several readers, the idlest sets the length of a round.
@@ -188,7 +190,9 @@ impl<C: Consumer> Drain<C> {
                 let _ = report.send(schedule(affinity, realtime));
                 shared.read_until_stopped(reader, &epoll);
             };
-            drain.threads.push(std::thread::Builder::new().name("rperf-drain".into()).spawn(read)?);
+            drain
+                .threads
+                .push(std::thread::Builder::new().name("rperf-drain".into()).spawn(read).map_err(threads::refusal)?);
         }
         reports.iter().take(drain.threads.len()).collect::<Result<()>>()?;
         Ok(drain)
@@ -209,11 +213,18 @@ impl<C: Consumer> Drain<C> {
     /// Empties every ring, those that are overwritten too, and takes the consumer back.
     pub fn detach(&mut self) -> Option<C> {
         (0..self.shared.groups.len()).for_each(|reader| self.shared.pass(reader, true));
-        for FlightRing(OwnedRing { ring, owner, .. }, since) in &mut self.flight_rings {
-            let _ = owner.pause_output(true);
+        // All stop at once, so that they hold the same span of time.
+        self.flight_rings.iter().for_each(|FlightRing(ring, _)| drop(ring.owner.pause_output(true)));
+        let copy = |FlightRing(OwnedRing { ring, owner, .. }, since): &mut FlightRing| {
             let newest_first = ring.copy_backward(std::mem::replace(since, ring.head()));
             let _ = owner.pause_output(false);
-            let records: Vec<&[u8]> = RawRecord::all_in(&newest_first).map(|record| record.bytes).collect();
+            newest_first
+        };
+        for newest_first in self.flight_rings.iter_mut().map(copy).collect::<Vec<_>>() {
+            // What was lost in the last pause has been counted, if the events count that.
+            let is_news = |record: &RawRecord<'_>| record.kind != RecordType::LOST || !self.layouts.counts_losses();
+            let records = RawRecord::all_in(newest_first.as_bytes()).filter(is_news);
+            let records: Vec<&[u8]> = records.map(|record| record.bytes).collect();
             let oldest_first = records.into_iter().rev().collect::<Vec<_>>().concat();
             let (mut copier, mut rest) = (Copier::new(self.layouts.clone()), &oldest_first[..]);
             while let (block, taken @ 1..) = copier.copy([rest, &[]], usize::MAX) {

@@ -52,8 +52,12 @@ pub struct Outcome {
 impl Outcome {
     /// The signal that the run is said to have ended by: the command's own, or else the one sent to rperf.
     pub fn signal(&self) -> Option<Signal> {
-        let own = self.workload.filter(|_| !self.terminated).and_then(|ending| ending.status.signal());
-        own.and_then(|number| Signal::try_from(number).ok()).or(self.interrupt)
+        self.own_signal().and_then(|number| Signal::try_from(number).ok()).or(self.interrupt)
+    }
+
+    /// The number of the signal that killed the command, unless rperf ended it.
+    pub fn own_signal(&self) -> Option<i32> {
+        self.workload.filter(|_| !self.terminated).and_then(|ending| ending.status.signal())
     }
 
     /// The command's exit status, as a shell reports it. It is 0 if there was none, or if rperf ended it.
@@ -119,6 +123,11 @@ impl Run {
     /// Makes [`Self::wait`] give the requests of `--control` and `--delay`.
     pub fn listen(&mut self, control: Option<Control>, delay: Option<Delay>) {
         (self.control, self.delay) = (control, delay.unwrap_or_default());
+    }
+
+    /// Lets the command, if there is one, run to its end even if the named tasks end first.
+    pub fn let_command_finish(&mut self) {
+        self.watched.take_if(|_| self.workload.is_some());
     }
 
     /// Gives back the control descriptors, for the next run.

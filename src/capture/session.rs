@@ -20,6 +20,7 @@ use super::stacks;
 use super::syntax::CallGraph;
 use super::synthesize::{Subjects, Synthesis};
 use super::target::{Places, Target, Thread};
+use crate::diagnosis::Situation;
 use crate::event::Event;
 use crate::perfdata::record::write_record;
 use crate::perfdata::{Attr, AttrFlags, EventDesc, ReadFormat, RecordType, SampleId, SampleType, samples_kernel};
@@ -232,7 +233,8 @@ fn size_notices(sampling: &Sampling, demand: &Demand, ring_size: usize) -> Vec<S
     let mut notices = Vec::new();
     let (ring_kib, snapshot) = (ring_size >> 10, demand.snapshot_size(ring_size));
     if sampling.ring_size.is_some_and(|wanted| wanted > ring_size) {
-        notices.push(format!("the ring buffers were reduced to {ring_kib} KB, which is what 'ulimit -l' allows"));
+        let limit = Situation::read().lockable_kib().map_or("the kernel", |_| "'ulimit -l'");
+        notices.push(format!("the ring buffers were reduced to {ring_kib} KB, which is what {limit} allows"));
     }
     if demand.is_reduced(snapshot) {
         let remedy = if sampling.ring_size == Some(ring_size) { "a larger -m" } else { "a higher 'ulimit -l'" };

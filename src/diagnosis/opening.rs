@@ -50,7 +50,7 @@ pub(super) fn explain(event: &Event, scope: Scope, error: &io::Error) -> Diagnos
                 format!("each event needs a descriptor for each thread or CPU, and the limit on open files is {limit}"),
                 format!(
                     "Measure fewer events or threads, or raise it: sudo prlimit --pid $$ --nofile={}",
-                    limit.saturating_mul(16)
+                    procfs::most_descriptors().unwrap_or(limit.saturating_mul(16))
                 ),
             )
         }

@@ -8,10 +8,9 @@ use crate::perfdata::attr::AttrFlags;
 const LEADER_ONLY: AttrFlags = AttrFlags::PINNED.union(AttrFlags::EXCLUSIVE);
 
 /// Makes one group of these events or, since a group cannot span hardware PMUs, one for each.
-/// Software events join the first, and what rperf measures itself stays outside.
-pub fn group(events: Vec<Event>, name: &str) -> Vec<Event> {
+/// Software events join the first.
+pub fn group(mut events: Vec<Event>, name: &str) -> Vec<Event> {
     let hardware = |event: &Event| pmu_of(event).filter(|pmu| pmu.core || pmu.is_uncore()).map(|pmu| &*pmu.name);
-    let (tools, mut events): (Vec<Event>, Vec<Event>) = events.into_iter().partition(|event| event.tool.is_some());
     let mut pmus: Vec<&str> = Vec::new();
     for pmu in events.iter().filter_map(hardware) {
         if !pmus.contains(&pmu) {
@@ -21,10 +20,10 @@ pub fn group(events: Vec<Event>, name: &str) -> Vec<Event> {
     let rank = |event: &Event| pmus.iter().position(|pmu| Some(*pmu) == hardware(event)).unwrap_or(0);
     events.sort_by_cached_key(rank);
     for group in events.chunk_by_mut(|a, b| rank(a) == rank(b)) {
-        group[0].group_name = (!name.is_empty()).then(|| name.to_owned());
+        let leader = group.iter_mut().find(|event| event.tool.is_none());
+        leader.into_iter().for_each(|leader| leader.group_name = (!name.is_empty()).then(|| name.to_owned()));
         join(group);
     }
-    events.extend(tools);
     events
 }
 
@@ -38,12 +37,13 @@ pub fn keep_in_groups(events: &[Event], keep: impl Fn(&Event) -> bool) -> Vec<Ev
     groups(events).flat_map(kept).collect()
 }
 
-/// Makes the first event the leader of the rest.
+/// Makes the first event that the kernel counts the leader of the rest.
 fn join(group: &mut [Event]) {
     let leader_only = group.iter().fold(AttrFlags::empty(), |flags, event| flags | event.attr.flags) & LEADER_ONLY;
+    let leader = group.iter().position(|event| event.tool.is_none()).unwrap_or(usize::MAX);
     for (index, event) in group.iter_mut().enumerate() {
-        event.member = index > 0;
-        event.attr.flags.set(leader_only, index == 0);
+        event.member = index > leader;
+        event.attr.flags.set(leader_only, index == leader);
     }
 }
 

@@ -20,6 +20,8 @@ pub struct Section<'a> {
 impl Section<'_> {
     /// The names of the functions that had samples.
     pub const NAMES: u32 = 1;
+    /// The fractions of a second that the modification times among the names leave out.
+    pub const FRACTIONS: u32 = 2;
 }
 
 /// The bytes to append to a finished recording.
@@ -37,6 +39,11 @@ pub fn write(sections: &[Section<'_>]) -> Vec<u8> {
     out.extend(VERSION.to_le_bytes());
     out.extend(MAGIC);
     out
+}
+
+/// Whether what follows a file's features, given by its first and last few bytes, is a trailer without its end.
+pub fn is_cut(first: &[u8], last: &[u8]) -> bool {
+    !first.is_empty() && first.iter().zip(Section::NAMES.to_le_bytes()).all(|(&a, b)| a == b) && !last.ends_with(MAGIC)
 }
 
 /// The sections of the trailer that ends `file`. None if it has no trailer.

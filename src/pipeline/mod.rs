@@ -32,6 +32,8 @@ pub use self::totals::{EventTotals, Totals};
 use crate::machine::Machine;
 use crate::perfdata::RecordType;
 use crate::perfdata::read::Block;
+use crate::sys::files::check_mapped_files;
+use crate::sys::threads;
 
 /// Past this the sequencer is the limit, and each worker costs memory.
 const MAX_WORKERS: usize = 32;
@@ -132,14 +134,20 @@ pub fn run<S: Sink>(
             }
             worker
         };
-        let workers: Vec<_> = std::iter::repeat_n(work, worker_count).map(|work| scope.spawn(work)).collect();
+        let workers = std::iter::repeat_n(work, worker_count).map(|work| threads::spawn_in(scope, work));
+        let workers: Vec<_> = workers.collect::<Result<_, _>>()?;
         let dispatch = move |batch| {
             spent_queue.try_iter().for_each(drop);
             batches.send(batch).is_ok()
         };
-        let sequencer = scope.spawn(move || sequencer.run(blocks, dispatch));
+        let sequencer = threads::spawn_in(scope, move || sequencer.run(blocks, dispatch))?;
         for output in place_queue {
-            emit(output.recv().map_err(|_| anyhow!("a worker thread failed"))??)?;
+            let output = output.recv().map_err(|_| anyhow!("a worker thread failed"))?;
+            // What a file has lost reads as zeros, which must be neither shown nor taken for damage.
+            if !session.library.is_live() {
+                check_mapped_files()?;
+            }
+            emit(output?)?;
         }
         let (totals, machine) = sequencer.join().map_err(|_| anyhow!("the sequencer thread failed"))?;
         let workers = workers.into_iter().map(|worker| worker.join().map_err(|_| anyhow!("a worker thread failed")));

@@ -9,6 +9,7 @@ use super::pass::{Part, Pass, Tools};
 use super::{Profile, Spec};
 use crate::perfdata::{RecordType, Sample};
 use crate::pipeline::{self, Batch, Session, Sink};
+use crate::sys::threads;
 
 /// Call trees are printed by recursion, and a stack can be thousands of frames deep.
 const THREAD_STACK_SIZE: usize = 32 << 20;
@@ -28,14 +29,15 @@ pub struct Worker {
 }
 
 impl<'a> Collector<'a> {
-    pub fn new(session: &'a Session, spec: &'a Spec) -> Self {
-        // Merging and tables run on this pool. It fails only if it has been built before.
-        let _ = rayon::ThreadPoolBuilder::new()
-            .num_threads(pipeline::thread_count())
-            .stack_size(THREAD_STACK_SIZE)
-            .build_global();
+    pub fn new(session: &'a Session, spec: &'a Spec) -> Result<Self> {
+        // Merging and tables run on this pool.
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(pipeline::thread_count()).stack_size(THREAD_STACK_SIZE);
+        // An error with no source says that it has been built before.
+        if let Some(cause) = pool.build_global().err().as_ref().and_then(std::error::Error::source) {
+            return Err(threads::refusal(cause).into());
+        }
         let parts = (0..pipeline::thread_count()).map(|_| Mutex::new(Part::new(spec))).collect();
-        Self { session, spec, parts, workers_started: AtomicUsize::new(0) }
+        Ok(Self { session, spec, parts, workers_started: AtomicUsize::new(0) })
     }
 
     /// The samples since the last call.

@@ -263,13 +263,22 @@ impl std::fmt::Debug for Elf {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Stamp {
     pub size: u64,
-    /// In seconds, which survive copying better than nanoseconds do.
+    /// In seconds.
     pub modified: u64,
+    /// Of that second. Zero if unknown, as in a copy that kept only the seconds.
+    pub nanoseconds: u32,
 }
 
 impl Stamp {
     fn of(metadata: &Metadata) -> Self {
-        Self { size: metadata.len(), modified: metadata.mtime() as u64 }
+        Self { size: metadata.len(), modified: metadata.mtime() as u64, nanoseconds: metadata.mtime_nsec() as u32 }
+    }
+
+    /// To the millisecond, since copying can round a time.
+    pub fn matches(self, other: Self) -> bool {
+        let [own, others] = [self, other].map(|stamp| stamp.nanoseconds / 1_000_000);
+        (self.size, self.modified) == (other.size, other.modified)
+            && (own == others || self.nanoseconds == 0 || other.nanoseconds == 0)
     }
 }
 

@@ -156,6 +156,11 @@ impl Library {
         self.origin.add_build_id(path, mode, id);
     }
 
+    /// Whether it names processes while they run.
+    pub fn is_live(&self) -> bool {
+        self.origin.settings.live
+    }
+
     pub fn dso(&self, id: u32) -> Option<Arc<Dso>> {
         lock(&self.dsos).by_id.get(&id).cloned()
     }

@@ -45,7 +45,7 @@ pub fn recorded_file(origin: &Origin, wanted: &Wanted<'_>) -> Result<Elf, Troubl
     // Names such as `[uprobes]` are no files.
     let at_path = wanted.path.is_absolute().then(|| settings.local_path(wanted.path));
     let Some(id) = wanted.build_id else {
-        return first_match(at_path, |elf| wanted.stamp.is_none_or(|stamp| stamp == elf.stamp()));
+        return first_match(at_path, |elf| wanted.stamp.is_none_or(|stamp| stamp.matches(elf.stamp())));
     };
     let in_container = || Elf::from_file(&open_in_root(wanted.pid, wanted.path)?, wanted.path);
     first_match(at_path.into_iter().chain(settings.in_perf_cache(&id, "elf")), |elf| elf.has_build_id(&id))

@@ -23,7 +23,7 @@ const RUNTIMES: [(&[&str], &str); 7] = [
 pub fn about(origin: &Origin, dsos: &[Arc<Dso>]) -> Vec<String> {
     let damage = origin.saved.damage.iter();
     let damage = damage.map(|cause| format!("the names saved in the recording cannot be read: {cause}"));
-    damage.chain(about_files(dsos)).chain(about_kernel(origin, dsos)).chain(about_jits(dsos)).collect()
+    damage.chain(about_files(origin, dsos)).chain(about_kernel(origin, dsos)).chain(about_jits(dsos)).collect()
 }
 
 /// The first few names, and how many more there are.
@@ -38,7 +38,11 @@ fn listing<'a>(dsos: impl Iterator<Item = &'a Arc<Dso>>) -> Option<String> {
     }
 }
 
-fn about_files(dsos: &[Arc<Dso>]) -> Vec<String> {
+fn about_files(origin: &Origin, dsos: &[Arc<Dso>]) -> Vec<String> {
+    let stacks = match origin.needs_unwinding {
+        true => "; dwarf call stacks end there, where those of 'record -g' would last",
+        false => "",
+    };
     let mut notices = Vec::new();
     let files = || dsos.iter().filter(|dso| dso.holds_code.load(Ordering::Relaxed) && dso.long_name().starts_with('/'));
     for (trouble, what) in [(Trouble::Missing, "gone or unreadable"), (Trouble::Changed, "changed since the recording")]
@@ -49,7 +53,7 @@ fn about_files(dsos: &[Arc<Dso>]) -> Vec<String> {
         ] {
             let affected =
                 files().filter(|dso| dso.troubles()[1] == Some(trouble) && dso.has_saved_names() == has_names);
-            notices.extend(listing(affected).map(|names| format!("{what}: {names}: {effect}")));
+            notices.extend(listing(affected).map(|names| format!("{what}: {names}: {effect}{stacks}")));
         }
     }
     notices

@@ -73,6 +73,8 @@ pub struct Origin {
     kernel_release: Option<String>,
     /// Whether samples are timed by the clock that jitdump files use.
     pub has_monotonic_clock: bool,
+    /// Whether its call stacks are still to be unwound, which takes the binaries.
+    pub needs_unwinding: bool,
     pub running: Running,
     listed: Mutex<Listed>,
 }
@@ -91,6 +93,7 @@ impl Origin {
         let features = &header.features;
         let attr = header.events.first().map(|event| &event.attr);
         let origin = Self {
+            needs_unwinding: !settings.live && header.events.iter().any(|event| event.attr.sample_stack_user != 0),
             settings: Arc::new(settings),
             saved,
             arch: features.arch.as_deref().map_or_else(Arch::host, Arch::from_name),

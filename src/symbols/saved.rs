@@ -63,11 +63,15 @@ impl SavedNames {
 
     fn parse(file: &[u8]) -> Result<Self> {
         let mut saved = Self::default();
-        for section in trailer::read(file)?.iter().filter(|section| section.kind == Section::NAMES) {
+        let sections = trailer::read(file)?;
+        let fractions =
+            sections.iter().find(|section| (section.kind, section.version) == (Section::FRACTIONS, VERSION));
+        let mut fractions = Cursor(fractions.map_or(&[], |section| section.bytes));
+        for section in sections.iter().filter(|section| section.kind == Section::NAMES) {
             ensure!(section.version == VERSION, "its names have version {}, from a newer rperf", section.version);
             let mut input = Cursor(section.bytes);
             while !input.0.is_empty() {
-                saved.dsos.extend(read_dso(&mut input)?);
+                saved.dsos.extend(read_dso(&mut input, fractions.u32().unwrap_or(0))?);
             }
         }
         Ok(saved)
@@ -85,7 +89,7 @@ impl SavedNames {
 type Entry = (Identity<Box<[u8]>>, Arc<SavedDso>);
 
 /// `None` for a kind that this version does not know.
-fn read_dso(input: &mut Cursor<'_>) -> Result<Option<Entry>, Truncated> {
+fn read_dso(input: &mut Cursor<'_>, nanoseconds: u32) -> Result<Option<Entry>, Truncated> {
     let read_id = |input: &mut Cursor<'_>| {
         let size: u8 = input.read()?;
         input.bytes(size.into()).map(BuildId::new)
@@ -93,7 +97,7 @@ fn read_dso(input: &mut Cursor<'_>) -> Result<Option<Entry>, Truncated> {
     let (kind, path, detail) = (input.u32()?, input.c_string()?.into(), input.u64()?);
     let inode = Inode { major: input.u32()?, minor: input.u32()?, number: input.u64()?, generation: input.u64()? };
     let (mapped_id, build_id) = (read_id(input)?, read_id(input)?);
-    let stamp = Stamp { size: input.u64()?, modified: input.u64()? };
+    let stamp = Stamp { size: input.u64()?, modified: input.u64()?, nanoseconds };
     let symbols = (0..input.u32()?).map(|_| {
         let (start, size, since, traits) = (input.u64()?, input.u64()?, input.u64()?, input.read()?);
         Ok(SavedSymbol {
@@ -112,7 +116,7 @@ fn read_dso(input: &mut Cursor<'_>) -> Result<Option<Entry>, Truncated> {
 
 /// A whole trailer.
 pub fn write<'a>(dsos: impl IntoIterator<Item = (Identity<&'a [u8]>, SavedDso)>) -> Vec<u8> {
-    let mut out = Vec::new();
+    let (mut out, mut fractions) = (Vec::new(), Vec::new());
     let write_name = |out: &mut Vec<u8>, name: &[u8]| out.extend(until_nul(name).iter().chain(&[0]));
     for (Identity { kind, path, inode, build_id, detail }, saved) in dsos {
         out.extend((kind as u32).to_le_bytes());
@@ -126,6 +130,7 @@ pub fn write<'a>(dsos: impl IntoIterator<Item = (Identity<&'a [u8]>, SavedDso)>)
             out.extend(id);
         }
         out.extend([saved.stamp.size, saved.stamp.modified].map(u64::to_le_bytes).as_flattened());
+        fractions.extend(saved.stamp.nanoseconds.to_le_bytes());
         out.extend((saved.symbols.len() as u32).to_le_bytes());
         for symbol in &saved.symbols {
             out.extend(
@@ -135,5 +140,6 @@ pub fn write<'a>(dsos: impl IntoIterator<Item = (Identity<&'a [u8]>, SavedDso)>)
             write_name(&mut out, &symbol.name);
         }
     }
-    trailer::write(&[Section { kind: Section::NAMES, version: VERSION, bytes: &out }])
+    let sections = [(Section::NAMES, &out), (Section::FRACTIONS, &fractions)];
+    trailer::write(&sections.map(|(kind, bytes)| Section { kind, version: VERSION, bytes }))
 }

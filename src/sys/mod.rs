@@ -9,6 +9,7 @@ pub mod ring;
 pub mod signals;
 pub mod sysfs;
 pub mod terminal;
+pub mod threads;
 pub mod tracefs;
 pub mod watcher;
 pub mod workload;

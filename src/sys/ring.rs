@@ -86,15 +86,15 @@ impl Ring {
 
     /// Copies what a paused ring that is written backwards has gained since its head was at `since`, newest first.
     /// The oldest record may be cut short.
-    pub fn copy_backward(&self, since: u64) -> Vec<u8> {
+    pub fn copy_backward(&self, since: u64) -> Vec<u64> {
         let head = self.head();
         let length = since.wrapping_sub(head).min(self.size as u64);
         let word = |offset: u64| {
             let offset = self.page + (head.wrapping_add(offset) as usize & (self.size - 1) & !7);
             // SAFETY: an aligned word of the mapping. The read is volatile, as a write may still be under way.
-            unsafe { self.base.add(offset).cast::<u64>().read_volatile() }.to_ne_bytes()
+            unsafe { self.base.add(offset).cast::<u64>().read_volatile() }
         };
-        (0..length).step_by(8).flat_map(word).collect()
+        (0..length / 8).map(|index| word(8 * index)).collect()
     }
 }
 

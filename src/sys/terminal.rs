@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, sigaction};
-use nix::sys::termios::{LocalFlags, SetArg, SpecialCharacterIndices, cfmakeraw, tcgetattr, tcsetattr};
+use nix::sys::termios::{SetArg, cfmakeraw, tcgetattr, tcsetattr};
 
 use super::signals::is_ignored;
 
@@ -49,12 +49,14 @@ impl Terminal {
         };
         let original = tcgetattr(&keyboard)?;
         let mut changed = original.clone();
-        changed.local_flags -= LocalFlags::ICANON | LocalFlags::ECHO;
-        changed.control_chars[SpecialCharacterIndices::VMIN as usize] = 1;
         if mode == Mode::FullScreen {
             cfmakeraw(&mut changed);
         }
-        let loan = LOAN.get_or_init(|| Loan { keyboard, mode, original: original.into(), changed: changed.into() });
+        // nix's conversion would drop changes to its own fields.
+        let mut changed = libc::termios::from(changed);
+        changed.c_lflag &= !(libc::ICANON | libc::ECHO);
+        changed.c_cc[libc::VMIN] = 1;
+        let loan = LOAN.get_or_init(|| Loan { keyboard, mode, original: original.into(), changed });
         guard_against_signals(mode)?;
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {

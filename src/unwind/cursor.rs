@@ -102,14 +102,17 @@ impl<'a, 'm, L: Fn(u64) -> Option<&'m Mapping>> Cursor<'a, L> {
             return recipe.frame_record.ok_or(Stop::SnapshotEnded).and_then(|_| self.follow_chain(recipe.is_inferred));
         }
         let cfa = recipe.cfa(isa, &self.registers, &self.stack).ok_or(Stop::SnapshotEnded)?;
-        // Only a function that was interrupted can be without a frame, so every walk makes progress.
-        let has_progressed = self.registers.get(isa.sp).is_none_or(|sp| cfa > sp || (cfa == sp && is_exact));
-        if !has_progressed && !recipe.is_signal_frame {
-            return Err(Stop::BadRules);
-        }
+        let sp = self.registers.get(isa.sp);
         let record = recipe.frame_record.map(|offset| cfa.wrapping_add_signed(offset));
         let record = record.filter(|&record| self.registers.get(isa.fp) == Some(record));
         recipe.restore(isa, cfa, &mut self.registers, &self.stack, &mut self.scratch);
+        // Only a function that was interrupted can be without a frame, so every walk makes progress. The caller's
+        // stack pointer is the CFA unless a rule says otherwise, as one does in `longjmp`.
+        let callers_sp = self.registers.get(isa.sp).unwrap_or(cfa);
+        let has_progressed = sp.is_none_or(|sp| callers_sp > sp || (callers_sp == sp && is_exact));
+        if !has_progressed && !recipe.is_signal_frame {
+            return Err(Stop::BadRules);
+        }
         let Some(address) = self.registers.get(isa.ra) else {
             return self.join(record.ok_or(Stop::SnapshotEnded)?, recipe.is_inferred);
         };

@@ -123,7 +123,10 @@ impl Site<'_> {
         }
         match row {
             Some(row) => Place { is_past_function: row.function.end == self.address, ..described(self.refine(row)) },
-            None => Place::undescribed(self.infer()),
+            None => {
+                let starts_symbol = self.dso.symbol(self.offset).is_some_and(|symbol| symbol.start == self.offset);
+                Place { is_past_function: starts_symbol && !self.is_exact, ..Place::undescribed(self.infer()) }
+            }
         }
     }
 
@@ -184,7 +187,8 @@ impl Site<'_> {
 
     /// The instructions of the function, and how far into them the address is.
     fn function(&self) -> Option<(&[u8], usize)> {
-        let symbol = self.dso.symbol(self.inside())?;
+        // The rarely run part of a function is jumped to, with a frame already on the stack.
+        let symbol = self.dso.symbol(self.inside()).filter(|symbol| !symbol.name().contains(".cold"))?;
         let code = self.binary.elf().bytes_at(self.binary.address_of(symbol.start)?)?;
         let size = usize::try_from(symbol.size).ok()?.min(code.len());
         Some((&code[..size], usize::try_from(self.offset.checked_sub(symbol.start)?).ok()?))

@@ -10,8 +10,8 @@ mod sleepers;
 mod summary;
 mod waits;
 
-use std::sync::Arc;
-use std::thread::{self, JoinHandle};
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
 
 use anyhow::{Result, anyhow};
 use hashbrown::HashMap;
@@ -27,6 +27,7 @@ use crate::perfdata::read::Block;
 use crate::perfdata::{EventDesc, samples_kernel};
 use crate::pipeline::{self, Session};
 use crate::symbols::{Dso, Library, SavedNames};
+use crate::sys::threads;
 
 /// A record leaves the pipeline after two rounds, and its reader needs two more. Further empty ones change nothing.
 const USEFUL_EMPTY_ROUNDS: u32 = 4;
@@ -70,7 +71,13 @@ impl Stacks {
         let snapshot_size = events.iter().map(|event| event.attr.sample_stack_user).max().unwrap_or(0);
         let off_cpu = plan.off_cpu.and_then(|event| events.get(event).cloned());
         let for_stage = library.clone();
-        let stage = thread::Builder::new().spawn(move || run(plan, for_stage, blocks, write))?;
+        // The first read shows that all of the stage's threads have started.
+        let (ready, readiness) = mpsc::channel();
+        let blocks = std::iter::once_with(move || ready.send(())).filter_map(|_| None).chain(blocks);
+        let stage = threads::spawn(move || run(plan, for_stage, blocks, write))?;
+        if readiness.recv().is_err() {
+            return Err(join(stage).err().unwrap_or_else(|| anyhow!("the unwinding thread ended")));
+        }
         Ok(Self { backlog, empty_rounds: 0, stage, library, snapshot_size, off_cpu, inspector: None, uninspected: 0 })
     }
 
@@ -80,11 +87,12 @@ impl Stacks {
     }
 
     /// Says that the events have been enabled, on these (pid, tid) among others, which may be waiting already.
-    pub fn enabled(&mut self, threads: &[(i32, i32)]) {
+    pub fn enabled(&mut self, threads: &[(i32, i32)]) -> Result<()> {
         self.stop_inspector();
         if let Some(event) = self.off_cpu.clone() {
-            self.inspector = Some(Inspector::start(event, threads.to_vec(), self.backlog.clone()));
+            self.inspector = Some(Inspector::start(event, threads.to_vec(), self.backlog.clone())?);
         }
+        Ok(())
     }
 
     /// Says that the events have been disabled, which ends all waits.
@@ -104,7 +112,7 @@ impl Stacks {
     pub fn finish(mut self) -> Result<Outcome> {
         self.disabled();
         drop(self.backlog);
-        let Finished { hits, tally } = self.stage.join().map_err(|_| anyhow!("the unwinding thread failed"))??;
+        let Finished { hits, tally } = join(self.stage)?;
         let mut hits: Vec<_> = hits.into_values().collect();
         hits.sort_by_key(|(dso, _)| dso.id());
         for (_, offsets) in &mut hits {
@@ -140,6 +148,10 @@ impl Consumer for Stacks {
     fn backlog(&self) -> usize {
         self.backlog.bytes()
     }
+}
+
+fn join(stage: JoinHandle<Result<Finished>>) -> Result<Finished> {
+    stage.join().map_err(|_| anyhow!("the unwinding thread failed"))?
 }
 
 fn run(

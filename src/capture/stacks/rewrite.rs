@@ -128,15 +128,19 @@ impl Rewriter {
 /// The kernel's own frames, then the unwound ones.
 fn build_chain(chain: &mut Vec<Word>, frames: &[Frame], sample: &Sample<'_>, attr: &Attr, record_size: usize) {
     let kernel = split_chain(sample.callchain).0;
-    let room = (usize::from(u16::MAX) - record_size + sample.user_stack.len()) / 8;
+    let markers = frames.iter().filter(|frame| frame.is_exact).count();
+    let room = ((usize::from(u16::MAX) - record_size + sample.user_stack.len()) / 8 + 1).saturating_sub(markers);
     let wanted = match usize::from(attr.sample_max_stack) {
         0 => room,
         most => most.saturating_sub(kernel.len().saturating_sub(1)).min(room),
     };
     chain.clear();
     chain.extend_from_slice(kernel);
-    chain.push(context::USER.into());
-    chain.extend(frames.iter().take(wanted).map(|frame| Word::new(frame.chain_address())));
+    for frame in frames.iter().take(wanted) {
+        // What follows a marker is no return address: the first frame, and any that a signal interrupted.
+        chain.extend(frame.is_exact.then(|| Word::new(context::USER)));
+        chain.push(Word::new(frame.chain_address()));
+    }
 }
 
 fn note(

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 
 use nix::time::{ClockId, clock_gettime};
 
@@ -15,6 +15,7 @@ use crate::perfdata::bytes::Word;
 use crate::perfdata::record::write_record;
 use crate::perfdata::sample::Registers;
 use crate::perfdata::{Arch, CpuMode, EventDesc, RecordType, Sample, SampleId};
+use crate::sys::threads::spawn;
 use crate::unwind::{ABI_64, registers_at};
 
 /// Looks at threads that may be waiting already. It has a thread of its own, since there can be thousands.
@@ -25,12 +26,12 @@ pub(super) struct Inspector {
 
 impl Inspector {
     /// Pushes a sample for each (pid, tid) that is waiting.
-    pub fn start(event: EventDesc, threads: Vec<(i32, i32)>, backlog: Backlog) -> Self {
+    pub fn start(event: EventDesc, threads: Vec<(i32, i32)>, backlog: Backlog) -> io::Result<Self> {
         push_boundary(&event, &backlog);
         let is_stopped = Arc::new(AtomicBool::new(false));
         let flag = is_stopped.clone();
         let threads = threads.into_iter().take_while(move |_| !flag.load(Relaxed));
-        Self { thread: thread::spawn(move || push_sleepers(&event, threads, &backlog)), is_stopped }
+        Ok(Self { thread: spawn(move || push_sleepers(&event, threads, &backlog))?, is_stopped })
     }
 
     /// Gives the number of threads that this user may not look at.

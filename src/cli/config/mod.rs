@@ -86,6 +86,10 @@ fn bare(word: &str) -> &str {
 fn word_for(rule: &Rule, setting: &Setting) -> Result<String> {
     Ok(match rule.meaning {
         Meaning::Value(option) => format!("{option}={}", setting.value),
+        Meaning::SortKeys => {
+            let keys = setting.value.split(',').map(|key| if key.trim() == "symbol" { "sym" } else { key });
+            format!("--sort={}", keys.collect::<Vec<_>>().join(","))
+        }
         Meaning::Switch(on, off) => if setting.is_on()? { on } else { off }.to_owned(),
         Meaning::Choice(choices) => match choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(&setting.value)) {
             Some((_, option)) => (*option).to_owned(),
@@ -132,6 +136,7 @@ mod tests {
             let command = COMMANDS.iter().find(|command| command.name == rule.commands[0]).unwrap();
             let options = match rule.meaning {
                 Meaning::Value(option) => vec![option],
+                Meaning::SortKeys => vec!["--sort"],
                 Meaning::Switch(on, off) => vec![on, off],
                 Meaning::Choice(choices) => choices.iter().map(|(_, option)| *option).collect(),
             };

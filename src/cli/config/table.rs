@@ -5,6 +5,8 @@
 pub enum Meaning {
     /// It is the option's value.
     Value(&'static str),
+    /// It is the value of `--sort`, without the IPC column that spelling out `symbol` adds there.
+    SortKeys,
     /// The option for true and the one for false. An empty one is the default, or cannot be had.
     Switch(&'static str, &'static str),
     /// One of these words, each with its option.
@@ -36,7 +38,7 @@ pub static RULES: &[Rule] = {
         rule("core.proc-map-timeout", &["record", "top"], Value("--proc-map-timeout")),
         rule("record.build-id", RECORD, Choice(BUILD_IDS)),
         rule("hist.percentage", &["report", "top", "diff"], Value("--percentage")),
-        rule("report.sort-order", REPORT, Value("--sort")).unless(&["--mem-mode", "--branch-stack", "--fields"]),
+        rule("report.sort-order", REPORT, Meaning::SortKeys).unless(&["--mem-mode", "--branch-stack", "--fields"]),
         rule("report.percent-limit", REPORT, Value("--percent-limit")),
         rule("report.children", REPORT, Switch("", "--no-children")),
         rule("report.group", REPORT, Switch("", "--no-group")),

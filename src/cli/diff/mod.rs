@@ -181,6 +181,8 @@ fn compare(loaded: &[Loaded], files: &[String], settings: &Settings, limit: Opti
         let is_comparable = events.iter().any(|(_, others)| others[index].is_some());
         ensure!(is_comparable, "{file} has no samples of what {} has: {}", files[0], names.join(", "));
     }
+    let has_rows = loaded.iter().any(|loaded| loaded.profile.bucket_count() > 0);
+    ensure!(has_rows || limit.is_none(), "no samples pass the filters, so --fail-above has nothing to judge");
 
     let comparisons: Vec<_> = events.iter().map(|(old, others)| Comparison::new(*old, others, settings)).collect();
     let printed = print(&comparisons, files, settings);

@@ -1,16 +1,16 @@
 //! Where a graph or an export goes. An earlier file is replaced only by a whole new one.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, BufWriter, Read, Seek, Write};
+use std::io::{self, BufWriter, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
 
-use crate::cli::record::destination::{follow_trusted_links, open_special};
+use crate::cli::record::destination::open_special;
 use crate::cli::shared::Output;
-use crate::sys::files::open_regular;
+use crate::cli::shared::paths::{follow_trusted_links, is_recording};
 
 const BUFFER_SIZE: usize = 64 << 10;
 
@@ -50,11 +50,6 @@ impl Destination {
             Self::File(path) => replace(&path, write).with_context(|| format!("cannot write to {}", path.display())),
         }
     }
-}
-
-pub fn is_recording(path: &Path) -> bool {
-    let mut magic = [0; 7];
-    open_regular(path).is_ok_and(|mut file| file.read_exact(&mut magic).is_ok()) && magic == *b"PERFILE"
 }
 
 fn buffered(file: &File, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::export::destination::{Destination, is_recording};
+use super::export::destination::Destination;
 use super::export::stacks::{StackChoice, named_event};
 use super::framework::{Command, Options, Value, usage_error};
 use super::shared::Loaded;
+use super::shared::paths::is_recording;
 use super::{config, record};
 use crate::notice;
 use crate::text::printable;

@@ -3,7 +3,6 @@
 mod print;
 
 use std::ffi::OsString;
-use std::fs::File;
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
@@ -13,6 +12,7 @@ use glob::{MatchOptions, Pattern};
 use self::print::{Listing, Style};
 use super::framework::{Command, Options};
 use super::shared::Output;
+use super::shared::paths::open_for_text;
 use crate::event::catalog::{self, Entry, Kind, Scope};
 use crate::event::{Event, metric, pmu};
 use crate::{diagnosis, notice};
@@ -20,7 +20,7 @@ use crate::{diagnosis, notice};
 pub static COMMAND: Command = Command {
     name: "list",
     summary: "List the events and metrics that this machine has",
-    usage: &["[options] [hw|sw|cache|tracepoint|pmu|metric|metricgroup|<glob>]..."],
+    usage: &["[options] [hw|sw|tool|cache|tracepoint|pmu|metric|metricgroup|<glob>]..."],
     examples: &[
         ("rperf list hw cache", "The generic hardware events that work here"),
         ("rperf list 'sched:*'", "The scheduler's tracepoints"),
@@ -102,7 +102,7 @@ fn run(words: &[OsString]) -> Result<u8> {
         _ => listing.text(flags.style),
     };
     match &flags.output {
-        Some(path) => (File::create(path).and_then(|mut file| file.write_all(text.as_bytes())))
+        Some(path) => (open_for_text(path, false)?.write_all(text.as_bytes()))
             .with_context(|| format!("cannot write to {}", path.display()))?,
         None => {
             let mut output = Output::paged()?;
@@ -126,6 +126,7 @@ fn add(listing: &mut Listing, flags: &Flags, word: &str) -> Result<()> {
     let kinds: &[Kind] = match word {
         "hw" | "hardware" => &[Kind::Hardware],
         "sw" | "software" => &[Kind::Software, Kind::Tool],
+        "tool" => &[Kind::Tool],
         "cache" | "hwcache" => &[Kind::Cache],
         "tracepoint" => &[Kind::Tracepoint],
         "pmu" => &[Kind::Pmu, Kind::Vendor],

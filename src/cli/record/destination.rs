@@ -13,10 +13,10 @@ use anyhow::{Context, Result, bail, ensure};
 use nix::unistd::{dup2_stdout, geteuid};
 use tempfile::TempPath;
 
+use crate::cli::shared::paths::{follow_trusted_links, is_trusted};
+
 const DEFAULT_NAME: &str = "perf.data";
 const PRIVATE: u32 = 0o600;
-/// The kernel's own limit.
-const MOST_LINKS: usize = 40;
 
 pub struct Destination {
     file: File,
@@ -126,22 +126,6 @@ impl Drop for Destination {
 
 fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     path.with_added_extension(suffix)
-}
-
-/// Anyone else could have put it there to have the recording written where they choose.
-fn is_trusted(metadata: &Metadata) -> bool {
-    [0, geteuid().as_raw()].contains(&metadata.uid())
-}
-
-/// Where `name` leads, unless another user made one of the links on the way.
-pub fn follow_trusted_links(name: &Path) -> Result<PathBuf> {
-    let mut path = name.to_owned();
-    for _ in 0..MOST_LINKS {
-        let Some(link) = fs::symlink_metadata(&path).ok().filter(Metadata::is_symlink) else { return Ok(path) };
-        ensure!(is_trusted(&link), "it is a link that another user made; remove it, or name the real file with -o");
-        path = path.parent().unwrap_or(Path::new("")).join(fs::read_link(&path)?);
-    }
-    bail!("it leads through too many links")
 }
 
 /// A FIFO, or a device such as `/dev/null`.

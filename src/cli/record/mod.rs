@@ -24,6 +24,7 @@ use crate::perfdata::SampleType;
 use crate::perfdata::attr::kind;
 use crate::perfdata::features::{Features, Group};
 use crate::sys::signals::{Signal, die_of};
+use crate::sys::threads;
 use crate::text::printable;
 use crate::{event, tracepoint};
 
@@ -73,7 +74,7 @@ pub fn record(words: &[OsString]) -> Result<Outcome> {
     let mut run = Run::prepare(&flags.target, &[Signal::SIGUSR2, Signal::SIGXFSZ])?;
     run.listen(control, flags.delay.clone());
     let clock = flags.sampling.clock;
-    let host = std::thread::Builder::new().spawn(move || host_features(clock))?;
+    let host = threads::spawn(move || host_features(clock))?;
     let mut session =
         Session::open(&events, &flags.sampling, &flags.target, run.workload_pid(), Purpose::SampleOrClock)?;
     let triggers = Some(&flags.switching.events).filter(|events| !events.is_empty());

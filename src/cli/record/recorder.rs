@@ -67,7 +67,7 @@ impl<'a> Recorder<'a> {
         };
         if flags.delay.is_none() {
             recorder.session.counters.start()?;
-            recorder.note_sampling(true);
+            recorder.note_sampling(true)?;
         }
         run.start()?;
         recorder.has_started = true;
@@ -76,12 +76,16 @@ impl<'a> Recorder<'a> {
     }
 
     /// Tells the stage that measures waits.
-    fn note_sampling(&mut self, is_sampling: bool) {
+    fn note_sampling(&mut self, is_sampling: bool) -> Result<()> {
         if std::mem::replace(&mut self.is_sampling, is_sampling) != is_sampling && self.flags.sampling.off_cpu {
             let threads: Vec<_> =
                 self.session.existing_threads(self.has_started).iter().map(|it| (it.pid, it.tid)).collect();
-            self.drain.with_consumer(|stacks| if is_sampling { stacks.enabled(&threads) } else { stacks.disabled() });
+            match is_sampling {
+                true => self.drain.with_consumer(|stacks| stacks.enabled(&threads)).transpose()?,
+                false => self.drain.with_consumer(Stacks::disabled),
+            };
         }
+        Ok(())
     }
 
     pub fn record_until_end(&mut self, run: &mut Run) -> Result<()> {
@@ -113,7 +117,7 @@ impl<'a> Recorder<'a> {
     fn obey(&mut self, request: &Request) -> Result<()> {
         self.session.counters.obey(request)?;
         match request {
-            Request::Switch { enabled, event: None } => self.note_sampling(*enabled),
+            Request::Switch { enabled, event: None } => self.note_sampling(*enabled)?,
             Request::List(detail) => messages::event_list(self.session, self.features, detail),
             _ => {}
         }
@@ -135,8 +139,7 @@ impl<'a> Recorder<'a> {
         self.drain.attach(stacks);
         self.file_started = Instant::now();
         let was_sampling = std::mem::take(&mut self.is_sampling);
-        self.note_sampling(was_sampling);
-        Ok(())
+        self.note_sampling(was_sampling)
     }
 
     fn take_stacks(&mut self) -> Result<Stacks> {

@@ -27,6 +27,7 @@ pub struct Flags {
     pub needs_stacks: bool,
     pub header: bool,
     pub header_only: bool,
+    pub dumps_in_file_order: bool,
     pub topology: bool,
     pub summary: Option<Summary>,
     pub thread_counts: bool,
@@ -67,7 +68,7 @@ pub fn options() -> Options<Flags> {
             parse_quantum(value.text()?).map(|quantum| flags.time_quantum = Some(quantum))
         })
         .flag("--ns", "Show times in nanoseconds", |flags, on| flags.table.layout.nanoseconds = on)
-        .flag("--disable-order", "Take records in file order", |flags, on| flags.profile.file_order = on)
+        .flag("--disable-order", "With -D, take records in file order", |flags, on| flags.dumps_in_file_order = on)
         .flag("--header", "Print the recording's header first", |flags, on| flags.header = on)
         .flag("--header-only", "Print only the header", |flags, on| flags.header_only = on)
         .flag("-I --show-info", "Add the topology to the header", |flags, on| flags.topology = on)

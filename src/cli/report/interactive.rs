@@ -10,6 +10,7 @@ use crate::cli::annotate::flags::ListingFlags;
 use crate::cli::framework::Options;
 use crate::cli::shared::{Input, Loaded, ProfileFlags};
 use crate::profile::Spec;
+use crate::sys::threads;
 use crate::text::printable;
 use crate::view::browser::{self, Setup, Snapshot, Update};
 use crate::view::header;
@@ -45,7 +46,7 @@ pub fn run(
 
     let ((updates, update_queue), source) = (crossbeam_channel::unbounded(), source.clone());
     let (results, result) = crossbeam_channel::bounded(1);
-    std::thread::Builder::new().spawn(move || {
+    threads::spawn(move || {
         let loaded = source.read(input, &spec, |input| with_progress(input, updates.clone()));
         let snapshot = loaded.and_then(|mut loaded| {
             let snapshot = snapshot(&mut loaded, &settings);

@@ -16,7 +16,7 @@ use crate::view::report::summaries::{ThreadCounts, print_stats, print_tasks, pri
 pub fn print(summary: Summary, flags: &Flags, input: Input, mut out: Output) -> Result<u8> {
     let Input { session, blocks, reading } = input;
     let totals = if summary == Summary::Dump {
-        let plan = Plan { file_order: flags.profile.file_order, ..Dump::plan(&session.header) };
+        let plan = Plan { file_order: flags.dumps_in_file_order, ..Dump::plan(&session.header) };
         let dump = Dump::new(&session, &reading.path);
         pipeline::run(&session, blocks, &plan, &dump, |text| Ok(out.write_all(text.as_ref())?))?.totals
     } else {

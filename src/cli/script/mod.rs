@@ -14,7 +14,6 @@ use self::per_event::EventFiles;
 use super::framework::{Command, abandon, usage_error};
 use super::shared::{Input, Output};
 use crate::pipeline::{self, Plan, Totals};
-use crate::sys::files::check_mapped_files;
 use crate::view::dump::Dump;
 use crate::view::header;
 use crate::view::script::{Script, Settings, TimeBase};
@@ -77,8 +76,6 @@ fn run(words: &[OsString]) -> Result<u8> {
         header::print(&mut out, &session.header, &reading.path, flags.topology)?;
     }
     let outcome = pipeline::run(&session, blocks, &plan, &script, |text| {
-        // What a file has lost reads as zeros, which must not be printed as samples.
-        check_mapped_files()?;
         match &mut files {
             Some(files) => files.write(&text, &mut out)?,
             None => out.write_all(&text.bytes)?,

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use hashbrown::HashMap;
 
+use crate::cli::shared::paths::open_for_text;
 use crate::perfdata::Header;
 use crate::view::script::Text;
 
@@ -32,7 +33,7 @@ impl EventFiles {
             path.as_mut_os_string().push(format!(".{}.dump", event.name.replace('/', "_")));
             let number = *numbers.entry(path.clone()).or_insert(files.len());
             if number == files.len() {
-                let file = File::create(&path).with_context(|| format!("cannot create {}", path.display()))?;
+                let file = open_for_text(&path, false)?;
                 files.push(EventFile { path, writer: BufWriter::with_capacity(64 << 10, file), size: 0, samples: 0 });
             }
             file_of_event.push(number);

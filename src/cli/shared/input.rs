@@ -19,6 +19,7 @@ use crate::perfdata::samples_kernel;
 use crate::pipeline::{Session, Totals};
 use crate::symbols::{Library, SavedNames, Settings};
 use crate::sys::files::{MappedFile, check_mapped_files};
+use crate::sys::threads;
 
 const DEFAULT_PATH: &str = "perf.data";
 /// How many blocks may be decompressed ahead.
@@ -113,8 +114,8 @@ fn read_ahead(blocks: Blocks) -> impl Iterator<Item = Result<Block>> + Send {
     // Started by the first read, so that commands which want only the header start no thread.
     std::iter::once(blocks).flat_map(|mut blocks| {
         let (sender, receiver) = crossbeam_channel::bounded(READ_AHEAD);
-        std::thread::spawn(move || blocks.try_for_each(|block| sender.send(block)).is_ok());
-        receiver
+        let started = threads::spawn(move || blocks.try_for_each(|block| sender.send(block)).is_ok());
+        started.err().map(|error| Err(error.into())).into_iter().chain(receiver)
     })
 }
 

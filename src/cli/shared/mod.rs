@@ -3,6 +3,7 @@
 mod filters;
 mod input;
 mod output;
+pub mod paths;
 mod profiles;
 mod progress;
 mod symbols;

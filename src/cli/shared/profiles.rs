@@ -9,7 +9,6 @@ use crate::cli::framework::{Options, abandon};
 use crate::perfdata::{Header, SampleType};
 use crate::pipeline::{Plan, Session, Totals};
 use crate::profile::{Attribute, Collector, EventMap, Profile, Spec};
-use crate::sys::files::check_mapped_files;
 
 #[derive(Clone, Default)]
 pub struct ProfileFlags {
@@ -19,7 +18,6 @@ pub struct ProfileFlags {
     pub wall: bool,
     /// Whether the events of a hybrid CPU's kinds of core are one. No option sets it.
     pub joins_hybrid: bool,
-    pub file_order: bool,
 }
 
 /// Options that shape stacks, wherever they come from.
@@ -118,12 +116,9 @@ impl ProfileFlags {
     pub fn read_one(&self, input: Input, spec: &Spec) -> Result<Loaded> {
         let Input { session, blocks, reading } = input;
         let switch = self.filter.resolve(&session.header)?.1;
-        let plan = Plan { switch, file_order: self.file_order, batch_bytes: usize::MAX, ..Plan::default() };
-        let collector = Collector::new(&session, spec);
-        let outcome = crate::pipeline::run(&session, blocks, &plan, &collector, |()| Ok(()));
-        // What a file has lost reads as zeros, which is the cause of any other failure.
-        check_mapped_files()?;
-        let totals = outcome?.totals;
+        let plan = Plan { switch, batch_bytes: usize::MAX, ..Plan::default() };
+        let collector = Collector::new(&session, spec)?;
+        let totals = crate::pipeline::run(&session, blocks, &plan, &collector, |()| Ok(()))?.totals;
         Ok(Loaded { profile: collector.take(), readings: vec![(reading, totals)], session: session.clone() })
     }
 }

@@ -17,7 +17,6 @@ use crate::perfdata::sample::ReadValue;
 use crate::sys::locale::signal_description;
 use crate::sys::procfs;
 use crate::sys::signals::{Signal, Signals, die_of};
-use crate::sys::workload::Ending;
 use crate::text::printable;
 use crate::view::header::attr_block;
 use crate::view::stat::{Aggregation, Format, Grouping, Layout, Printer, Runs, Summary, Table};
@@ -35,14 +34,24 @@ pub fn measure(flags: &Flags, events: &[Event], printer: &Printer, log: &mut Log
     // An interrupt can also come between two runs.
     let mut interrupts = Signals::catch(&[Signal::SIGINT, Signal::SIGTERM])?;
     let (wanted, mut done, mut runs) = (flags.repeat.unwrap_or(1), 0, Runs::default());
+    let mut latest = None;
     loop {
-        hook("--pre", flags.before.as_deref())?;
+        let (before, mut interrupt) = (hook("--pre", flags.before.as_deref()), interrupts.pending().pop());
         if flags.sync {
             nix::unistd::sync();
         }
-        let (table, outcome) = session.run_once()?;
+        let (table, outcome) = match before.and_then(|()| interrupt.is_none().then(|| session.run_once()).transpose()) {
+            Ok(Some(run)) => run,
+            // The runs so far still count.
+            failed => {
+                latest.filter(|_| wanted != 0).map(|outcome| session.summarize(&runs, &outcome)).transpose()?;
+                interrupt.into_iter().for_each(die_of);
+                return failed.map(|_| 0);
+            }
+        };
+        latest = Some(outcome);
         let after = hook("--post", flags.after.as_deref());
-        let interrupt = outcome.interrupt.or_else(|| interrupts.pending().pop());
+        interrupt = outcome.interrupt.or_else(|| interrupts.pending().pop());
         // A run that was cut short would spoil the mean of the whole ones.
         if outcome.interrupt.is_none() || done == 0 || wanted == 0 {
             runs.add(table);
@@ -118,6 +127,7 @@ impl Session<'_> {
         let flags = self.flags;
         let mut run = Run::prepare(&flags.target, &[])?;
         let (counters, layout) = self.open(&run)?;
+        run.let_command_finish();
         run.listen(self.control.take(), flags.delay.clone());
         match flags.delay {
             None => counters.start()?,
@@ -159,15 +169,11 @@ impl Session<'_> {
         let outcome = run.finish()?;
         if ended_in_interval {
             let (increases, length) = intervals.advance(&counters, elapsed, readings.clone());
-            self.show_interval(&layout.table(&increases, length, self.ending(&outcome)), &intervals)?;
+            self.show_interval(&layout.table(&increases, length, outcome.workload), &intervals)?;
         }
         self.show_details(&counters, &readings, &outcome)?;
         self.anchors = counters.into_anchors();
-        Ok((layout.table(&readings, elapsed, self.ending(&outcome)), outcome))
-    }
-
-    fn ending(&self, outcome: &Outcome) -> Option<Ending> {
-        outcome.workload.filter(|_| self.flags.target.is_command())
+        Ok((layout.table(&readings, elapsed, outcome.workload), outcome))
     }
 
     fn open(&mut self, run: &Run) -> Result<(Counters, Layout)> {
@@ -203,9 +209,10 @@ impl Session<'_> {
     }
 
     fn show_details(&mut self, counters: &Counters, readings: &Readings, outcome: &Outcome) -> Result<()> {
-        let killed_by = outcome.signal().filter(|signal| Some(*signal) != outcome.interrupt && !self.flags.quiet);
+        let interrupt = outcome.interrupt.map(|signal| signal as i32);
+        let killed_by = outcome.own_signal().filter(|signal| Some(*signal) != interrupt && !self.flags.quiet);
         if let Some((signal, program)) = killed_by.zip(self.flags.target.command.first()) {
-            notice!("{}: {}", printable(program.as_bytes()), signal_description(signal as i32));
+            notice!("{}: {}", printable(program.as_bytes()), signal_description(signal));
         }
         for (counter, readings) in counters.0.iter().zip(readings).filter(|_| self.flags.verbosity > 0) {
             let sum = |field: fn(&ReadValue) -> u64| readings.iter().map(field).fold(0, u64::saturating_add);
@@ -222,7 +229,7 @@ impl Session<'_> {
             let summary = Summary {
                 subject: &subject(flags),
                 runs,
-                ending: self.ending(outcome),
+                ending: outcome.workload.filter(|_| flags.target.is_command()),
                 each_run: flags.each_run,
                 labelled,
             };

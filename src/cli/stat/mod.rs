@@ -16,6 +16,7 @@ use anyhow::{Context, Result, bail};
 
 use self::flags::Flags;
 use super::framework::{Command, usage_error};
+use super::shared::paths::open_for_text;
 use crate::sys::locale::Numeric;
 use crate::sys::workload::inherited_descriptor;
 use crate::text::printable;
@@ -88,11 +89,7 @@ impl Log {
         let path = flags.output.as_ref().filter(|path| path.as_os_str() != "-");
         let mut log = Self(Some(match (path, flags.log_descriptor) {
             _ if flags.quiet => return Ok(Self(None)),
-            (Some(path), _) => {
-                let file =
-                    File::options().create(true).write(true).append(flags.append).truncate(!flags.append).open(path);
-                file.with_context(|| format!("cannot write to {}", path.display()))?
-            }
+            (Some(path), _) => open_for_text(path, flags.append)?,
             (None, Some(number)) => inherited_descriptor(number).with_context(|| format!("--log-fd {number}"))?.into(),
             (None, None) => io::stderr().as_fd().try_clone_to_owned()?.into(),
         }));

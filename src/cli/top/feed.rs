@@ -1,23 +1,29 @@
 //! The pipeline on live records, running beside the display.
 
 use std::sync::{Arc, Mutex, PoisonError};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
+use crossbeam_channel::{Receiver, unbounded};
 
 use crate::capture::Consumer;
 use crate::capture::stacks::Backlog;
 use crate::perfdata::read::Block;
-use crate::perfdata::record::misc;
+use crate::perfdata::record::{misc, write_record};
 use crate::perfdata::{CpuMode, Record, RecordType};
 use crate::pipeline::{self, Batch, EventSwitch, Plan, Session, Sink};
 use crate::profile::{Collector, Profile, Spec};
+use crate::sys::threads;
 
 /// Waking the pipeline's threads costs more than a hundred samples do, so records wait this long or until there are
 /// so many bytes.
 const LONGEST_WAIT: Duration = Duration::from_millis(150);
 const MOST_WAITING: usize = 4 << 20;
+/// A record that means nothing else here, and that the sequencer passes on at once.
+const MARK: RecordType = RecordType::FINISHED_INIT;
+/// A refresh goes ahead without the latest samples if they take longer, as they do while a large binary is loaded.
+const PATIENCE: Duration = Duration::from_millis(100);
 /// Each worker learns the same places anew, and one keeps up with many times this many CPUs.
 const CPUS_PER_WORKER: usize = 4;
 
@@ -35,6 +41,13 @@ impl Inlet {
         self.waiting.drain(..).for_each(|block| self.backlog.push(block));
         self.backlog.end_round();
         (self.waiting_bytes, self.since) = (0, Instant::now());
+    }
+
+    /// [`Feed::take`] waits for this to come through.
+    pub fn mark(&self) {
+        let mut record = Vec::new();
+        write_record(&mut record, MARK, 0, |_| {});
+        self.backlog.push(record);
     }
 }
 
@@ -78,13 +91,14 @@ struct Counting {
 
 impl Sink for Counting {
     type Worker = <Collector<'static> as Sink>::Worker;
-    type Output = ();
+    /// Whether the batch has the mark.
+    type Output = bool;
 
     fn worker(&self) -> Self::Worker {
         self.collector.worker()
     }
 
-    fn process(&self, worker: &mut Self::Worker, batch: &Batch<'_>) -> Result<()> {
+    fn process(&self, worker: &mut Self::Worker, batch: &Batch<'_>) -> Result<bool> {
         self.collector.process(worker, batch)?;
         let mut tally = self.tally.lock().unwrap_or_else(PoisonError::into_inner);
         for record in batch.records() {
@@ -96,13 +110,14 @@ impl Sink for Counting {
                 tally.lost += count;
             }
         }
-        Ok(())
+        Ok(batch.records().any(|record| record.kind == MARK))
     }
 }
 
 pub struct Feed {
     pub session: &'static Session,
     sink: Arc<Counting>,
+    marks: Receiver<()>,
     thread: Option<JoinHandle<Result<()>>>,
 }
 
@@ -111,21 +126,31 @@ impl Feed {
     pub fn start(session: Session, spec: Spec, switch: EventSwitch) -> Result<(Self, Inlet)> {
         // They last as long as the process, so that quitting need not wait for the pipeline to catch up.
         let (session, spec): (&Session, &Spec) = (Box::leak(session.into()), Box::leak(spec.into()));
-        let sink = Arc::new(Counting { collector: Collector::new(session, spec), tally: Mutex::default() });
-        let wants = |kind| matches!(kind, RecordType::SAMPLE | RecordType::LOST | RecordType::LOST_SAMPLES);
+        let sink = Arc::new(Counting { collector: Collector::new(session, spec)?, tally: Mutex::default() });
+        let wants = |kind| matches!(kind, RecordType::SAMPLE | RecordType::LOST | RecordType::LOST_SAMPLES | MARK);
+        let (passed, marks) = unbounded();
         let ((backlog, blocks), own_sink) = (Backlog::new(), sink.clone());
-        let thread = thread::Builder::new().spawn(move || {
+        let thread = threads::spawn(move || {
             let most_workers = pipeline::thread_count().div_ceil(CPUS_PER_WORKER);
             let plan = Plan { wants, switch, most_workers, batch_bytes: usize::MAX, ..Plan::default() };
             let blocks = blocks.map(|bytes| Ok(Block::from(bytes)));
-            pipeline::run(session, blocks, &plan, &*own_sink, Ok)?.totals.damage.map_or(Ok(()), Err)
+            let note = |has_mark: bool| {
+                if has_mark {
+                    let _ = passed.send(());
+                }
+                Ok(())
+            };
+            pipeline::run(session, blocks, &plan, &*own_sink, note)?.totals.damage.map_or(Ok(()), Err)
         })?;
         let inlet = Inlet { backlog, waiting: Vec::new(), waiting_bytes: 0, since: Instant::now() };
-        Ok((Self { session, sink, thread: Some(thread) }, inlet))
+        Ok((Self { session, sink, marks, thread: Some(thread) }, inlet))
     }
 
-    /// What has come through since the last call. It fails if the pipeline has.
-    pub fn take(&mut self) -> Result<(Profile, Tally)> {
+    /// What has come through since the last call, up to a mark that `mark` makes. It fails if the pipeline has.
+    pub fn take(&mut self, mark: impl FnOnce()) -> Result<(Profile, Tally)> {
+        self.marks.try_iter().for_each(drop);
+        mark();
+        let _ = self.marks.recv_timeout(PATIENCE);
         if self.thread.as_ref().is_some_and(JoinHandle::is_finished) {
             self.finish()?;
         }

@@ -18,6 +18,7 @@ use self::flags::{Flags, options};
 use self::sampler::Sampler;
 use super::framework::{Command, usage_error};
 use crate::notice;
+use crate::sys::threads;
 use crate::view::browser::{self, Control, Setup, Update};
 
 /// How long an order from the browser can wait.
@@ -70,11 +71,11 @@ fn browse(flags: &Flags, sampler: &mut Sampler) -> Result<()> {
         controls: Some(controls.clone()),
     };
     thread::scope(|scope| {
-        let server = scope.spawn(move || {
+        let server = threads::spawn_in(scope, move || {
             if let Err(error) = serve(sampler, &control_queue, &updates) {
                 let _ = updates.send(Update::Failure(error));
             }
-        });
+        })?;
         let shown = browser::show(setup, update_queue);
         let _ = controls.send(Control::Stop);
         server.join().map_err(|_| anyhow!("the sampling thread failed")).and(shown)

@@ -48,7 +48,9 @@ pub struct Sampler {
     activity: Activity,
     lost_samples: u64,
     last_release: Instant,
-    last_refresh: Instant,
+    /// Since when the samples of the next refresh have been taken, with any time spent frozen left out.
+    sampled_since: Instant,
+    frozen_since: Instant,
     next_refresh: Instant,
 }
 
@@ -96,7 +98,8 @@ impl Sampler {
             feed,
             lost_samples: 0,
             last_release: now,
-            last_refresh: now,
+            sampled_since: now,
+            frozen_since: now,
             next_refresh: now + delay.min(FIRST_DELAY),
         })
     }
@@ -116,6 +119,9 @@ impl Sampler {
                 self.capture.counters.set_enabled(false)?;
                 drop(self.drain.detach());
                 self.feed.finish()?;
+                if self.activity.is_frozen {
+                    return Ok(Some(News::Refreshed));
+                }
             }
             _ if refresh.is_some_and(|time| time <= Instant::now()) => {}
             _ => return Ok(None),
@@ -124,30 +130,24 @@ impl Sampler {
     }
 
     fn refresh(&mut self) -> Result<()> {
-        let (profile, tally) = self.feed.take()?;
+        let now = Instant::now();
+        let (profile, tally) = self.feed.take(|| catch_up(&mut self.drain))?;
         let idle = self.history.add(&profile);
         self.feed.session.library.sweep(|_| false);
-        let overwrites = self.capture.events.iter().any(|event| event.attr.flags.contains(AttrFlags::WRITE_BACKWARD));
-        if let Some(mut inlet) = overwrites.then(|| self.drain.detach()).flatten() {
-            // Such rings are read only now. Two rounds send their records through, in time for the next refresh.
-            (0..2).for_each(|_| inlet.flush());
-            self.drain.attach(inlet);
-        }
-        let now = Instant::now();
         if now - self.last_release > RELEASE_INTERVAL {
             memory::release_unused();
             self.last_release = now;
         }
         self.lost_samples += tally.lost;
         self.activity = Activity {
-            samples_per_second: (tally.all as f64 / (now - self.last_refresh).as_secs_f64()) as u64,
+            samples_per_second: (tally.all as f64 / (now - self.sampled_since).as_secs_f64()) as u64,
             kernel_percent: percent_of(tally.kernel.saturating_sub(idle), tally.all),
             exact_percent: percent_of(tally.exact, tally.all),
             idle_percent: percent_of(idle, tally.all).min(100.0),
             newly_lost: tally.lost,
             ..std::mem::take(&mut self.activity)
         };
-        (self.last_refresh, self.next_refresh) = (now, now + self.delay);
+        (self.sampled_since, self.next_refresh) = (now, now + self.delay);
         Ok(())
     }
 
@@ -160,7 +160,12 @@ impl Sampler {
 
     pub fn toggle_freezing(&mut self) -> Result<()> {
         self.activity.is_frozen = !self.activity.is_frozen;
-        (self.last_refresh, self.next_refresh) = (Instant::now(), Instant::now() + self.delay.min(FIRST_DELAY));
+        let now = Instant::now();
+        match self.activity.is_frozen {
+            true => self.frozen_since = now,
+            false => self.sampled_since += now - self.frozen_since,
+        }
+        self.next_refresh = now + self.delay.min(FIRST_DELAY);
         let leaders = self.capture.counters.0.iter().filter(|it| !it.event.member && !it.event.attr.is_dummy());
         let mut descriptors = leaders.flat_map(|counter| &counter.descriptors);
         Ok(descriptors.try_for_each(|descriptor| descriptor.handle.set_enabled(!self.activity.is_frozen))?)
@@ -188,6 +193,16 @@ impl Sampler {
         let others = self.capture.notices.iter().cloned().chain(self.feed.session.library.notices());
         lost.into_iter().chain(cut).chain(others).collect()
     }
+}
+
+/// Sends on all that has been sampled. A record is let through by the end of the round after its own.
+fn catch_up(drain: &mut Drain<Inlet>) {
+    for _ in 0..2 {
+        let Some(mut inlet) = drain.detach() else { return };
+        inlet.flush();
+        drain.attach(inlet);
+    }
+    drain.with_consumer(|inlet| inlet.mark());
 }
 
 fn resolve(flags: &Flags, session: &Session) -> Result<(Spec, Settings, EventSwitch)> {

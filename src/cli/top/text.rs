@@ -24,9 +24,9 @@ const RULE_WIDTH: usize = 79;
 const HEADER_LINES: usize = 4;
 /// How many lines are shown on each side of an instruction that has samples.
 const CODE_CONTEXT: usize = 2;
-/// Lines are not wrapped while a page is written over the last.
-const PAGE_START: &str = "\x1b[H\x1b[2J\x1b[?7l";
-const PAGE_END: &str = "\x1b[?7h";
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+/// Rows are not wrapped while a page is written over the last.
+const NO_WRAPPING: [&str; 2] = ["\x1b[?7l", "\x1b[?7h"];
 const DELETE: u8 = 0x7f;
 const BACKSPACE: u8 = 8;
 
@@ -139,25 +139,32 @@ impl Pages<'_> {
     fn print(&mut self) -> Result<()> {
         let snapshot = self.sampler.snapshot();
         let size = io::stdout().is_terminal().then(crossterm::terminal::window_size).and_then(Result::ok);
-        let height =
-            size.filter(|size| size.rows > 0).map(|size| (usize::from(size.rows) - 1) / snapshot.tables.len().max(1));
+        let size = size.filter(|size| size.rows > 0 && size.columns > 0);
+        let height = size.as_ref().map(|size| (usize::from(size.rows) - 1) / snapshot.tables.len().max(1));
         let chosen_rows = self.sampler.settings.most_rows;
         let rows = chosen_rows.or(height.map(|lines| lines.saturating_sub(HEADER_LINES))).unwrap_or(USUAL_ROWS);
         let settings = Settings { quiet: true, most_rows: Some(rows), ..self.sampler.settings.clone() };
         let trees = settings.call_trees(&snapshot.profile);
 
-        let mut page = Vec::new();
+        let ([stop, resume], clear) = if size.is_some() { (NO_WRAPPING, CLEAR_SCREEN) } else { Default::default() };
+        let mut page = Vec::from(clear);
         for group in &snapshot.tables {
-            let mut text = self.header(&snapshot, group).into_bytes();
+            let (header, mut text) = (self.header(&snapshot, group), Vec::new());
             match self.annotation(&snapshot, group, rows) {
-                Some(annotation) => text.extend(annotation.unwrap_or_else(|error| format!("{error:#}\n")).into_bytes()),
-                None => report::print_table(&mut text, &snapshot.profile, &settings, trees.as_ref(), group)?,
+                Some(annotation) => text = annotation.unwrap_or_else(|error| format!("{error:#}\n")).into_bytes(),
+                None => {
+                    self.annotated.iter().try_for_each(|name| writeln!(text, "{name} has no samples to annotate"))?;
+                    report::print_table(&mut text, &snapshot.profile, &settings, trees.as_ref(), group)?;
+                }
             }
-            let most = height.filter(|_| chosen_rows.is_none()).unwrap_or(usize::MAX);
+            let columns = size.as_ref().map_or(usize::MAX, |size| size.columns.into());
+            let taken: usize = header.lines().map(|line| line.len().div_ceil(columns).max(1)).sum();
+            let most = height.filter(|_| chosen_rows.is_none()).map_or(usize::MAX, |lines| lines.saturating_sub(taken));
+            page.extend([header.as_str(), stop].concat().bytes());
             page.extend(text.split_inclusive(|&byte| byte == b'\n').take(most).flatten());
+            page.extend(resume.bytes());
         }
-        let (start, end) = if height.is_some() { (PAGE_START, PAGE_END) } else { ("", "") };
-        Ok(self.out.write_all(&[start.as_bytes(), &page, end.as_bytes()].concat())?)
+        Ok(self.out.write_all(&page)?)
     }
 
     /// In perf's form. Nothing is ever dropped for being late, so that count is zero.

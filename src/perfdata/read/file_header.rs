@@ -9,6 +9,7 @@ use super::Warnings;
 use crate::perfdata::attr::Attr;
 use crate::perfdata::bytes::{Cursor, Truncated, Word};
 use crate::perfdata::header::{EventDesc, Header, MAX_EVENTS};
+use crate::perfdata::trailer;
 
 const SIZE: u64 = 104;
 /// The size before the feature bitmap was added.
@@ -121,14 +122,21 @@ fn holds_feature_table(sections: &mut Sections<'_>, offset: u64, count: usize) -
 fn read_features(sections: &mut Sections<'_>, bits: &[usize], header: &mut Header, warnings: &Warnings) {
     let table = Extent { offset: header.data_offset + header.data_size, size: bits.len() as u64 * SECTION_SIZE };
     let cut_short = || warnings.push("the file is cut short after its records: some header features are lost".into());
+    let mut end = table.offset + table.size;
     let Ok(table) = sections.read(table) else { return cut_short() };
     let mut table = Cursor(&table);
     for &bit in bits {
-        let Some(bytes) = Extent::parse(&mut table).ok().and_then(|extent| sections.read(extent).ok()) else {
-            return cut_short();
-        };
+        let Ok(extent) = Extent::parse(&mut table) else { return cut_short() };
+        let Ok(bytes) = sections.read(extent) else { return cut_short() };
+        end = end.max(extent.offset.saturating_add(extent.size));
         if let Err(error) = header.features.parse_one(bit as _, &bytes, &mut header.events) {
             warnings.push(format!("{error:#}"));
         }
+    }
+    let size = sections.length.saturating_sub(end).min(SECTION_SIZE);
+    let [first, last] =
+        [end, sections.length - size].map(|offset| sections.read(Extent { offset, size }).unwrap_or_default());
+    if trailer::is_cut(&first, &last) {
+        warnings.push("the file is cut short after its header features: the names that it carried are lost".into());
     }
 }

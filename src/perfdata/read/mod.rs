@@ -7,8 +7,8 @@ mod framing;
 mod prelude;
 mod source;
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::fs::{DirEntry, File};
+use std::io::{self, Read, Seek};
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -93,16 +93,18 @@ impl Recording {
             false => File::open(path)?,
         };
         if !file.metadata()?.is_dir() {
-            return Self::from_file(file);
+            // Standard input may have been read up to where the recording starts.
+            let is_at_start = (&file).stream_position().unwrap_or(0) == 0;
+            return if is_at_start { Self::from_file(file) } else { Self::from_stream(Box::new(file)) };
         }
         let main = open_regular(&path.join("data")).context("it is a directory with no readable 'data' file")?;
         let mut recording = Self::from_file(main)?;
-        for number in 0.. {
-            let part = path.join(format!("data.{number}"));
-            if !part.exists() {
-                break;
+        let mut expected = 0;
+        for number in part_numbers(path)? {
+            if std::mem::replace(&mut expected, u64::from(number) + 1) != u64::from(number) {
+                recording.warnings.push(format!("data.{} is missing, and with it some records", number - 1));
             }
-            ensure!(number < MAX_DIRECTORY_FILES, "it has more than {MAX_DIRECTORY_FILES} data files");
+            let part = path.join(format!("data.{number}"));
             let open = move || {
                 let file = open_regular(&part).with_context(|| format!("cannot open {}", part.display()))?;
                 let size = file.metadata()?.len();
@@ -158,6 +160,18 @@ impl Recording {
         prelude::read(&mut blocks, &mut header, &warnings)?;
         Ok(Self { header, blocks, file: None, warnings })
     }
+}
+
+/// Those of a directory's files `data.N`, in order.
+fn part_numbers(folder: &Path) -> Result<Vec<u32>> {
+    let number = |entry: io::Result<DirEntry>| {
+        let name = entry.ok()?.file_name().into_string().ok()?;
+        name.strip_prefix("data.")?.parse().ok().filter(|number| name == format!("data.{number}"))
+    };
+    let mut numbers: Vec<u32> = folder.read_dir()?.filter_map(number).take(MAX_DIRECTORY_FILES + 1).collect();
+    ensure!(numbers.len() <= MAX_DIRECTORY_FILES, "it has more than {MAX_DIRECTORY_FILES} data files");
+    numbers.sort_unstable();
+    Ok(numbers)
 }
 
 /// Checks the magic, and gives the header's size, which tells the file form from the pipe form.

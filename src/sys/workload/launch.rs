@@ -113,10 +113,9 @@ extern "C" fn run_child(shared: *mut c_void) -> c_int {
         }
         libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM);
         libc::prctl(libc::PR_SET_NAME, c"perf-exec".as_ptr());
-        let mut byte = 0_u8;
-        if libc::getppid() == (*shared).parent.as_raw()
-            && libc::syscall(libc::SYS_read, wait, &raw mut byte, 1_usize) == 1
-        {
+        // From a new pid namespace, the parent shows as zero.
+        let (has_parent, mut byte) = ([(*shared).parent.as_raw(), 0].contains(&libc::getppid()), 0_u8);
+        if has_parent && libc::syscall(libc::SYS_read, wait, &raw mut byte, 1_usize) == 1 {
             libc::execvp(arguments[0], arguments.as_ptr());
             let errno = Errno::last_raw();
             libc::syscall(libc::SYS_write, report, &raw const errno, size_of_val(&errno));

@@ -103,9 +103,13 @@ impl Browser {
         if let Some(Function { dso, start, .. }) = asked_for {
             let view = CodeView::new(&self.scene, &mut self.lister, &dso, start);
             self.is_about_code = view.is_ok() && self.setup.controls.is_none();
+            self.message = None;
             result = view.map(|view| self.views.push(View::Code(view)));
         }
         self.explain(result);
+        if let Some(name) = self.setup.function.as_ref().filter(|_| self.message.is_none()) {
+            self.message = Some(format!("{name} has no samples to annotate"));
+        }
         std::mem::take(&mut self.typed_ahead).into_iter().for_each(|input| self.handle(input));
     }
 
@@ -282,6 +286,10 @@ impl Browser {
         }
     }
 
+    pub fn is_loading(&self) -> bool {
+        self.table.is_none()
+    }
+
     fn is_live(&self) -> bool {
         self.setup.controls.is_some()
     }
@@ -352,7 +360,13 @@ impl Browser {
                 vec![Span::styled(question, style::BOLD), text.clone().into(), Span::styled(" ", style::BAR)].into()
             }
             (_, Some(message)) => Line::styled(message.clone(), style::BOLD),
-            _ => frame::hints(help::hints(self.bindings(), self.is_live(), self.scene.trees.is_some()), self.width),
+            _ => {
+                let quits = self.views.is_empty() || self.is_about_code;
+                frame::hints(
+                    help::hints(self.bindings(), self.is_live(), self.scene.trees.is_some(), quits),
+                    self.width,
+                )
+            }
         }
     }
 }

@@ -75,8 +75,13 @@ pub fn popup(view: &'static [Binding], is_live: bool) -> Popup {
 }
 
 /// The keys worth showing at all times, with a word each. Those for help and leaving come last.
-pub fn hints(view: &'static [Binding], is_live: bool, has_stacks: bool) -> Vec<(&'static str, &'static str)> {
+pub fn hints(
+    view: &'static [Binding],
+    is_live: bool,
+    has_stacks: bool,
+    quits: bool,
+) -> Vec<(&'static str, &'static str)> {
     let applies = |word: &str| !word.is_empty() && (has_stacks || !matches!(word, "expand" | "flame" | "callers"));
-    let worded = |word| if word == "quit" && view != TABLE { "back" } else { word };
+    let worded = |word| if word == "quit" && !quits { "back" } else { word };
     all(view, is_live).filter(|(.., word)| applies(word)).map(|&(keys, _, word)| (keys, worded(word))).collect()
 }

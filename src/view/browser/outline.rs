@@ -83,6 +83,7 @@ impl Outline {
             let mut columns = Columns::new(profile, settings, &table, &group.events, key_count);
             let is_blank = |key: usize| matches!(layout.keys[key].kind, KeyKind::Blank(_));
             columns.list.retain(|sized| !matches!(sized.column, Column::Key(key) if is_blank(key)));
+            columns.narrow_counts(&table);
 
             let (first_key, start) = (levels.last().map_or(0, |above| above.keys.end), nodes.len());
             let parents: HashMap<Vec<u32>, usize> = (levels.last().into_iter())

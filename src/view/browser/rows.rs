@@ -14,7 +14,7 @@ const GAP: &str = "  ";
 const INDENT: usize = 3;
 /// The percentage of the screen that the last column should have, with how far the others are narrowed for that.
 /// The first leaves the kernel's name whole.
-const NARROWING: [(usize, usize); 2] = [(50, 17), (35, 10)];
+const NARROWING: [(usize, usize); 3] = [(50, 17), (35, 10), (25, 7)];
 
 pub struct Rows<'a> {
     scene: &'a Scene,

@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -16,6 +15,7 @@ use ratatui::layout::{Position, Rect};
 use super::app::Browser;
 use super::{Update, style};
 use crate::sys::terminal::{Mode, Terminal, announce_unread_keys};
+use crate::sys::threads;
 
 /// How long a key may go unanswered before the screen says that it has been heard.
 const PATIENCE: Duration = Duration::from_millis(30);
@@ -43,6 +43,8 @@ enum Request {
 enum Answer {
     /// With the number of requests that have been handled.
     Picture(Buffer, u64),
+    /// Whoever wrote the recording into a pipe may have printed on the screen meanwhile.
+    Loaded,
     End(Result<()>),
 }
 
@@ -65,8 +67,8 @@ fn relay(terminal: &Terminal, browser: Browser, updates: Receiver<Update>) -> Re
     // From here on a change of size is reported, so none is missed after the first look at it.
     crossterm::event::poll(Duration::ZERO).context("cannot read the keyboard")?;
     let _ = requests.send(Request::Resize(screen_area()));
-    thread::Builder::new().spawn(move || read_events(&events))?;
-    thread::Builder::new().spawn(move || serve(browser, &request_queue, updates, &answers))?;
+    threads::spawn(move || read_events(&events))?;
+    threads::spawn(move || serve(browser, &request_queue, updates, &answers))?;
 
     let (mut asked, mut overdue_at) = (1, None::<Instant>);
     loop {
@@ -74,6 +76,7 @@ fn relay(terminal: &Terminal, browser: Browser, updates: Receiver<Update>) -> Re
         select_biased! {
             recv(answer_queue) -> answer => match answer.context("the browser failed")? {
                 Answer::End(result) => return result,
+                Answer::Loaded => painter.shown = Buffer::default(),
                 Answer::Picture(picture, handled) => {
                     painter.paint(picture)?;
                     overdue_at = (handled < asked).then(|| Instant::now() + PATIENCE);
@@ -169,7 +172,12 @@ fn serve(mut browser: Browser, requests: &Receiver<Request>, mut updates: Receiv
             // Of the updates that have piled up, only the last matters.
             recv(updates) -> update => match update.map(|first| updates.try_iter().last().unwrap_or(first)) {
                 Ok(Update::Progress(done, whole)) => browser.progress = (done, whole),
-                Ok(Update::Snapshot(snapshot)) => browser.update(snapshot),
+                Ok(Update::Snapshot(snapshot)) => {
+                    if browser.is_loading() {
+                        let _ = answers.send(Answer::Loaded);
+                    }
+                    browser.update(snapshot);
+                }
                 Ok(Update::Failure(error)) => break Err(error),
                 Err(_) => updates = never(),
             },

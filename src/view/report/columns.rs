@@ -86,6 +86,15 @@ impl Columns {
         Self { list, bases: Base::of(profile, settings, table, events) }
     }
 
+    /// Gives a lone event's samples and periods only the room that they need, for a screen.
+    pub fn narrow_counts(&mut self, table: &Table) {
+        for sized in self.list.iter_mut().filter(|sized| !sized.is_fixed && self.bases.len() == 1) {
+            if let Column::Measure(measure @ (Measure::Samples | Measure::Period)) = sized.column {
+                sized.width = (table.total(0, measure).to_string().len() + 1).max(sized.header.len());
+            }
+        }
+    }
+
     /// The share, in percent, by which the row is limited and coloured: with its children, if those are shown.
     pub fn percent(&self, table: &Table, row: &Row) -> f64 {
         percent_of(table.tree_period(row), self.bases[0].period)

@@ -24,7 +24,7 @@ fn read(bytes: &[u8]) -> anyhow::Result<(u64, bool)> {
     let library = Arc::new(Library::new(settings, &header, Default::default()));
     let session = Session::new(header, library)?;
     let spec = Spec::new(EventMap::separate(&session.header));
-    let collector = Collector::new(&session, &spec);
+    let collector = Collector::new(&session, &spec).unwrap();
     let totals = pipeline::run(&session, blocks, &Plan::default(), &collector, |()| Ok(()))?.totals;
     let samples = collector.take().buckets().map(|bucket| bucket.weight.samples).sum();
     Ok((samples, totals.damage.is_some() || !warnings.take().is_empty()))
@@ -117,6 +117,8 @@ fn a_file_that_shrinks_while_it_is_read_is_an_error() {
 #[test]
 fn script_prints_nothing_of_what_a_file_has_lost() {
     let scratch = saved(Builder::new().stack("main;read", 200_000));
+    let dump = "cp perf.data copy; $RPERF report -D -i copy | { head -c 100000 >/dev/null; : >copy; cat >/dev/null; }";
+    scratch.shell(dump).fails_with("shrank");
     let script = "{ $RPERF script -F comm,period 2>errors; echo $? >status; } |
         { head -c 1 >/dev/null; truncate -s 4096 perf.data; tail -n +2 | sort -u; }";
     assert_eq!(scratch.shell(script).ok().split_whitespace().collect::<Vec<_>>(), ["app", "1000"]);

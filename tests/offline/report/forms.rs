@@ -50,6 +50,13 @@ fn pipes_compression_and_directories_read_alike() {
     scratch.write("folder/data.0", "");
     scratch.write("folder/data.1", plain);
     assert_eq!(rows(&scratch, "-n -i folder"), expected);
+    std::fs::remove_file(scratch.path("folder/data.0")).unwrap();
+    let partial = scratch.rperf("report -i folder --kallsyms kallsyms");
+    assert!(partial.stderr.contains("data.0 is missing") && partial.stdout.contains("walk"), "{}", partial.stderr);
+
+    let after_prefix =
+        "{ echo skip; cat perf.data; } >joined; { read -r _; $RPERF report -i - --kallsyms kallsyms; } <joined";
+    assert_eq!(scratch.shell(after_prefix).ok(), scratch.rperf("report --kallsyms kallsyms").ok());
 }
 
 #[test]

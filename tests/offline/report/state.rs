@@ -23,7 +23,8 @@ fn a_mapping_from_a_later_round_applies_by_its_time() {
     builder.who.time -= 20_000;
     builder.map(CpuMode::User, 0x1000, 0x1000, 0, b"/nowhere/early").round();
     assert_eq!(counts(&builder, "dso"), ["1 early"]);
-    assert_eq!(rows(&saved(&builder), "--disable-order -F sample,dso"), ["1 [unknown]"]);
+    assert_eq!(rows(&saved(&builder), "--disable-order -F sample,dso"), rows(&saved(&builder), "-F sample,dso"));
+    assert_ne!(saved(&builder).rperf("report -D --disable-order").ok(), saved(&builder).rperf("report -D").ok());
 }
 
 #[test]

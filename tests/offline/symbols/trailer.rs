@@ -68,3 +68,28 @@ fn a_version_1_recording_keeps_its_names() {
     }
     assert!(report.contains("hotScript") && !report.contains("[k] 0x"), "{report}");
 }
+
+#[test]
+fn a_binary_with_no_build_id_is_known_to_the_millisecond_or_else_to_the_second() {
+    let scratch = Scratch::new();
+    let program = build(&scratch, "-Wl,--build-id=none");
+    let touch = |time: &str| scratch.shell(&format!("touch -d @1700000000{time} {}", program.display())).ok();
+    touch(".250");
+    let recorder = library(Settings { live: true, ..settings(&scratch) });
+    let (mmap, dso, spin) = record(&recorder, &program);
+    let file = recorder.trailer([(dso.id(), spin)]);
+    for (time, is_same) in [(".2500007", true), ("", true), (".260", false)] {
+        touch(time);
+        let reader = Library::new(settings(&scratch), &Header::default(), SavedNames::read(&file));
+        assert_eq!(reader.map(&mmap, CpuMode::User).unwrap().dso.binary().is_some(), is_same, "{time}");
+    }
+}
+
+#[test]
+fn a_cut_in_the_trailer_is_reported() {
+    let (scratch, whole) = (Scratch::new(), fs::read(project("tests/offline/symbols/version-1.data")).unwrap());
+    for (missing, is_reported) in [(0, false), (1, true), (100, true)] {
+        scratch.write("perf.data", &whole[..whole.len() - missing]);
+        assert_eq!(scratch.rperf("report").stderr.contains("names that it carried are lost"), is_reported);
+    }
+}

@@ -16,6 +16,7 @@ fn a_setting_does_what_its_option_does() {
     for (settings, line, options) in [
         ("[report]\nchildren = false", "report", "--no-children"),
         ("[report]\nsort_order = sym,comm", "report", "--sort sym,comm"),
+        ("[report]\nsort_order = dso, symbol", "report", "--sort dso,sym"),
         ("[report]\npercent-limit = 40", "report", "--percent-limit 40"),
         ("[hist]\npercentage = relative", "report -S write", "--percentage relative"),
         ("[call-graph]\nprint-type = fractal\norder = callee\nthreshold = 35", "report", "-g fractal,35,callee"),

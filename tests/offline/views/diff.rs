@@ -72,6 +72,7 @@ fn only_growth_beyond_the_limit_and_beyond_noise_fails() {
     assert!(failed.status == 1 && failed.stdout.contains("+40.00%"));
     named(&scratch, "diff --fail-above 41%").ok();
     named(&scratch, "diff --fail-above 0 perf.data perf.data").ok();
+    named(&scratch, "diff --fail-above 2 -S mistyped").fails_with("no samples pass the filters");
     // Its share is as it was, but it takes twice as long.
     named(&scratch, "diff -c ratio --fail-above 50 -S parse -s symbol").fails_with("[k] parse grew by 110.0%");
 }

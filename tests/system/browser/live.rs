@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal;
 
 use super::terminal::{DOWN, LEFT, Terminal};
-use super::{Process, workshop};
+use super::{Page, Process, workshop};
 
 #[test]
 fn old_samples_fade_by_an_eighth_unless_zeroed() {
@@ -43,6 +43,29 @@ fn keys_change_the_text() {
     let mut terminal = Terminal::rperf(&scratch, &format!("top --stdio -d 0.2 -p {}", busy.pid()));
     assert_eq!(terminal.shows("PerfTop:").shows("[.] inner").press("\x03").ends(), 0);
     terminal.is_restored();
+    let mut terminal = Terminal::rperf(&scratch, &format!("top --stdio -d 0.2 --sym-annotate no -p {}", busy.pid()));
+    assert_eq!(terminal.shows("target_pid").shows("no has no samples").press("q").ends(), 0);
+}
+
+#[test]
+fn each_short_refresh_has_the_samples_of_its_own_time() {
+    let scratch = workshop();
+    let busy = Process::busy(&scratch, "");
+    let mut top = Process::top(&scratch, &format!("-z -d 0.1 -F 1000 -p {}", busy.pid()));
+    top.shows("inner");
+    let rate = |page: Page| page.0.split_whitespace().nth(1).unwrap().parse::<u32>().unwrap();
+    let rates: Vec<u32> = (0..12).map(|_| rate(top.page())).collect();
+    assert!(rates.iter().filter(|rate| (1..1300).contains(*rate)).count() >= 10, "{rates:?}");
+}
+
+#[test]
+fn the_columns_of_an_everyday_line_fit_80_columns_and_a_pipes_writer_leaves_no_marks() {
+    let scratch = workshop();
+    let busy = Process::busy(&scratch, "");
+    let line = format!("top -d 0.2 -p {} -n --show-total-period -s comm,pid,dso,parent,symbol", busy.pid());
+    Terminal::rperf(&scratch, &line).shows("[.] inner");
+    let mut piped = Terminal::shell(&scratch, "$RPERF record -o - -p $$ sleep 0.3 | $RPERF report -i -");
+    piped.shows("Samples").hides("perf record");
 }
 
 #[test]

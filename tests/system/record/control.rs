@@ -116,6 +116,17 @@ fn overwriting_keeps_the_newest_samples_with_their_names() {
 }
 
 #[test]
+fn overwritten_rings_stop_together() {
+    let scratch = workshop();
+    let script = "for cpu in 0 1; do taskset -c $cpu ./work spin 1500 >/dev/null & done
+        $RPERF record -q -o out -C 0,1 -g --overwrite --switch-output=1s sleep 1.2; wait
+        for cpu in 0 1; do $RPERF script -G -F time -C $cpu -i $(ls out.* | head -n 1) | tail -n 1; done";
+    let ends = scratch.shell(script).ok();
+    let ends: Vec<f64> = ends.lines().map(|time| time.trim_matches([' ', ':']).parse().unwrap()).collect();
+    assert!((ends[0] - ends[1]).abs() < 0.05, "{ends:?}");
+}
+
+#[test]
 fn unbuffered_recording_wakes_for_each_sample() {
     let scratch = workshop();
     let wakeups = |options: &str| {

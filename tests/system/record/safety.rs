@@ -105,8 +105,14 @@ fn recordings_are_private_and_planted_links_are_not_followed() {
         let link = scratch.path(&format!("{target}.link"));
         symlink(target, &link).unwrap();
         lchown(&link, Some(NOBODY), None).unwrap();
-        scratch.rperf(&format!("record -o {target}.link true")).fails_with("a link that another user made");
+        for line in ["record -o @ true", "stat -o @ true", "list -o @ sw"] {
+            scratch.rperf(&line.replace('@', &format!("{target}.link"))).fails_with("a link that another user made");
+        }
     }
+    scratch.shell("$RPERF record -e cs -o p.data true; cp -a precious.link p.data.cs.dump").ok();
+    scratch.rperf("script -i p.data --per-event-dump").fails_with("a link that another user made");
+    scratch.rperf("stat -o p.data true").fails_with("it is a recording");
+    assert!(scratch.rperf("stat -x, -e cs -o /dev/stdout true").ok().contains(",cs,"));
     std::fs::hard_link(scratch.path("precious"), scratch.path("hard.link")).unwrap();
     scratch.rperf("record -o hard.link true").ok();
     assert!(scratch.read("precious").is_empty() && !scratch.path("absent").exists());
@@ -132,4 +138,25 @@ fn after_sudo_the_invoking_user_reads_kernel_names() {
     let lines = run(&mut scratch.plain_user(rperf, "script -F ip,sym,dso -i out.data")).ok();
     let kernel: Vec<&str> = lines.lines().filter(|line| line.contains("[kernel.kallsyms]")).collect();
     assert!(kernel.len() > 10 && kernel.iter().all(|line| !line.contains("[unknown]")), "{lines}");
+}
+
+#[test]
+fn a_limit_on_threads_is_named_and_costs_no_earlier_recording() {
+    let scratch = Scratch::new();
+    scratch.install_rperf();
+    scratch.shell("chmod 777 .; $RPERF record -g -o perf.data true; chown 54321 perf.data").ok();
+    let limited = |limit, line| {
+        format!("prlimit --nproc={limit} setpriv --reuid 54321 --regid 54321 --clear-groups ./rperf {line}")
+    };
+    for (limit, line) in
+        (1..=8).flat_map(|limit| ["report", "script", "record -g -o perf.data true"].map(|it| (limit, it)))
+    {
+        let before = std::fs::read(scratch.path("perf.data")).unwrap();
+        let run = scratch.shell(&limited(limit, line));
+        if run.status != 0 {
+            run.fails_with("cannot ");
+            assert!(before == std::fs::read(scratch.path("perf.data")).unwrap(), "{line} with {limit}");
+        }
+    }
+    scratch.shell(&limited(2, "report")).fails_with("Raise 'ulimit -u'");
 }

@@ -188,3 +188,33 @@ fn the_hosts_hardware_counters() {
     scratch.rperf("record -g -e cycles -o perf.data ./spin 100").ok();
     assert!(scratch.perf("script -i perf.data -F ip,sym").ok().contains("main"));
 }
+
+#[test]
+fn the_command_outlasts_the_process_and_has_its_times_with_any_target() {
+    let scratch = Scratch::new();
+    let run = scratch.shell("sleep 0.1 & $RPERF stat -e cs -p $! sh -c 'sleep 0.4; echo done; exit 4'");
+    assert_eq!((run.status, run.stdout.as_str()), (4, "done\n"));
+    assert_eq!(counts(&scratch.rperf("stat -x, -a -e user_time,system_time true").stderr).len(), 2);
+    assert_eq!(scratch.shell("unshare -p $RPERF stat -e cs -o log echo ran").ok(), "ran\n");
+    assert!(scratch.shell("$RPERF stat -e cs sh -c 'kill -34 $$'").stderr.contains("sh: Real-time signal"));
+}
+
+#[test]
+fn finished_runs_count_when_a_later_one_cannot_start() {
+    let scratch = Scratch::new();
+    for (stop, status) in [("exit 1", 255), ("kill $PPID", 143)] {
+        let pre = format!("echo >>runs; [ $(wc -l <runs) -lt 3 ] || {stop}");
+        let run = scratch.shell(&format!("rm -f runs; $RPERF stat -e cs -r 5 --pre '{pre}' true; exit $?"));
+        assert!(run.status == status && run.stderr.contains("(2 runs)"), "{}", run.stderr);
+    }
+}
+
+#[test]
+fn times_keep_their_place_in_a_group() {
+    for events in ["faults,duration_time,cs", "duration_time,faults,cs"] {
+        let csv = Scratch::new().rperf(&format!("stat -x, -e {{{events}}} true")).stderr;
+        assert_eq!(csv.lines().map(|line| line.split(',').nth(2).unwrap()).collect::<Vec<_>>().join(","), events);
+        assert_eq!(counts(&csv).len(), 3);
+    }
+    assert!(Scratch::new().rperf("list tool").ok().contains("duration_time"));
+}

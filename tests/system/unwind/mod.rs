@@ -198,3 +198,28 @@ fn registers_that_were_asked_for_stay() {
         assert!(bx.starts_with("BX:") && register == format!("IP:0x{ip}"), "{sample}");
     }
 }
+
+#[test]
+fn an_interrupted_first_instruction_a_cold_part_and_a_long_jump() {
+    let scratch = Scratch::new();
+    scratch.compile("cc -O1 -fno-toplevel-reorder -falign-functions=1", "unwind/corners.c");
+    let by_perf = record_complete(&scratch, "./corners signal");
+    for stacks in [by_perf, known::parse(&scratch.rperf(SCRIPT).ok())] {
+        let mut handled = stacks.iter().filter(|stack| stack.functions.contains(&"handler".to_owned())).peekable();
+        assert!(handled.peek().is_some());
+        handled.for_each(|stack| assert!(stack.functions.join(" ").contains(" victim main "), "{:?}", stack.functions));
+    }
+    record_complete(&scratch, "./corners jump");
+
+    scratch.compile("cc -O2 -fno-omit-frame-pointer -fno-asynchronous-unwind-tables", "unwind/corners.c");
+    let stacks = record_complete(&scratch, "./corners cold");
+    assert!(stacks.iter().any(|stack| stack.functions.join(" ").starts_with("spin rare split.cold main ")));
+}
+
+#[test]
+fn dwarf_stacks_say_that_they_need_the_binary() {
+    let scratch = build_chains("");
+    record(&scratch, "--call-graph dwarf ./chains plain");
+    std::fs::remove_file(scratch.path("chains")).unwrap();
+    assert!(scratch.rperf("script").stderr.contains("dwarf call stacks end there"));
+}

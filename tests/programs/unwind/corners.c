@@ -1,0 +1,66 @@
+// Stacks that are easy to get wrong. Build with -fno-toplevel-reorder and no alignment of functions.
+#include <setjmp.h>
+#include <signal.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define KEEP __attribute__((noipa))
+
+static volatile long sink;
+
+static int is_running(void) {
+    return clock() < CLOCKS_PER_SEC / 5;
+}
+
+KEEP void spin(void) {
+    while (is_running())
+        for (int round = 0; round < 1000000; round++)
+            sink += round;
+    _exit(0);
+}
+
+KEEP void handler(int signal) {
+    spin();
+    sink = signal;
+}
+
+// The signal comes at the first instruction of `victim`, which directly follows the last of `innocent`.
+KEEP void innocent(void) {
+    sink = 1;
+}
+
+KEEP int victim(int *nowhere) {
+    return *nowhere;
+}
+
+KEEP __attribute__((cold)) void rare(void) {
+    spin();
+    sink++;
+}
+
+// The compiler moves the call into `split.cold`.
+KEEP void split(int is_rare) {
+    if (is_rare) {
+        rare();
+        sink++;
+    }
+    sink++;
+}
+
+KEEP void jumping(void) {
+    static jmp_buf place;
+    while (is_running())
+        for (volatile int round = 0; round < 100000; round++)
+            if (!_setjmp(place))
+                _longjmp(place, 1);
+}
+
+int main(int argc, char **argv) {
+    signal(SIGSEGV, handler);
+    if (!strcmp(argv[argc - 1], "signal"))
+        sink = victim(NULL);
+    split(!strcmp(argv[argc - 1], "cold"));
+    jumping();
+    sink++;
+}
