@@ -81,7 +81,10 @@ impl Sampling {
         }
         if self.off_cpu {
             let unrestricted = Self { exclusions: AttrFlags::empty(), branches: Default::default(), ..self.clone() };
-            configured.push(unrestricted.configure_one(off_cpu_event(), target, frequency)?);
+            let mut waits = unrestricted.configure_one(off_cpu_event(), target, frequency)?;
+            // Its period is the length of the wait.
+            waits.event.attr.sample_type |= SampleType::PERIOD;
+            configured.push(waits);
         }
         ensure!(!configured.is_empty(), "there is no event to sample");
         let tracker = match self.needs_dummy(&configured[0].event, target) {

@@ -136,12 +136,16 @@ impl Import<'_> {
     }
 }
 
-/// The event with this name, or else the first that differs only in its modifiers, as `cycles:P` does from `cycles`.
+/// The event with this name, or else the first that differs only in its modifiers, as `cycles:P` does from `cycles`,
+/// or else the other clock: `record` picks one or the other by its target, and both measure time on a CPU.
 pub fn find_event(events: &[EventSummary], name: &str) -> Option<usize> {
     fn bare(name: &str) -> &str {
         let is_modifiers = |letters: &str| letters.chars().all(|letter| "ukhIGHpPSDWebRX".contains(letter));
         name.rsplit_once(':').filter(|(_, letters)| is_modifiers(letters)).map_or(name, |(bare, _)| bare)
     }
     let exact = events.iter().position(|event| event.name == name);
-    exact.or_else(|| events.iter().position(|event| bare(&event.name).eq_ignore_ascii_case(bare(name))))
+    let is_clock = |name: &str| ["cpu-clock", "task-clock"].contains(&bare(name));
+    exact
+        .or_else(|| events.iter().position(|event| bare(&event.name).eq_ignore_ascii_case(bare(name))))
+        .or_else(|| events.iter().position(|event| is_clock(&event.name) && is_clock(name)))
 }

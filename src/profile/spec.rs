@@ -137,16 +137,18 @@ impl EventMap {
         map
     }
 
-    /// One event, in nanoseconds: time off the CPU, and time on it as the first sampling event measures that.
+    /// One event, in nanoseconds: time off the CPU, and time on it as a clock or else cycles measure that.
     pub fn wall_clock(header: &Header) -> Result<Self> {
         ensure!(
             header.events.iter().any(is_off_cpu),
             "--wall needs a recording of waiting time; make one with 'rperf record --off-cpu'"
         );
         let mut map = Self::joining_hybrid(header);
-        let measures_time = |attr: &Attr| is_clock(attr) || attr.flags.contains(AttrFlags::FREQ) && !attr.is_dummy();
-        let running = header.events.iter().position(|event| !is_off_cpu(event) && measures_time(&event.attr));
-        let running = running.context("--wall needs a clock event, or one sampled at a frequency (-F)")?;
+        // Other events can come so rarely that their samples say nothing of the time between them.
+        let is_cycles = |event: &EventDesc| event.name.contains("cycles") && event.attr.flags.contains(AttrFlags::FREQ);
+        let events = || header.events.iter();
+        let running = events().position(|event| is_clock(&event.attr)).or_else(|| events().position(is_cycles));
+        let running = running.context("--wall needs a clock event, or cycles sampled at a frequency (-F)")?;
         let running = map.targets[running].map(|target| target.event);
         for (target, event) in map.targets.iter_mut().zip(&header.events) {
             let is_in_time = is_off_cpu(event) || is_clock(&event.attr);

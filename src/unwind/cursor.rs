@@ -7,6 +7,9 @@ use crate::perfdata::bytes::Word;
 use crate::perfdata::{Arch, Sample};
 use crate::symbols::Mapping;
 
+/// Eight times the usual limit.
+const LARGEST_STACK: u64 = 64 << 20;
+
 /// The frame that a step leads to, before it is accepted.
 #[derive(Clone, Copy)]
 pub(super) struct Candidate {
@@ -21,6 +24,14 @@ pub(super) fn follows_call(isa: &Isa, mapping: &Mapping, address: u64) -> bool {
     mapping.dso.binary().is_some_and(|binary| {
         let inside = binary.address_of(mapping.offset(address.wrapping_sub(1), 0));
         inside.is_some_and(|inside| code::follows_call(isa, binary.elf(), inside.wrapping_add(1)))
+    })
+}
+
+/// Whether a signal handler returns to `address`.
+fn is_trampoline(isa: &Isa, mapping: &Mapping, address: u64) -> bool {
+    mapping.dso.binary().is_some_and(|binary| {
+        let linked = binary.address_of(mapping.offset(address, 0));
+        linked.is_some_and(|linked| code::is_signal_return(isa, binary.elf(), linked, false))
     })
 }
 
@@ -131,7 +142,9 @@ impl<'a, 'm, L: Fn(u64) -> Option<&'m Mapping>> Cursor<'a, L> {
         }
         let record = self.registers.get(isa.fp).filter(|&fp| fp >= lowest && fp % 8 == 0).ok_or(Stop::NoRules)?;
         let Some((fp, address)) = self.stack.word(record).zip(self.stack.word(record.wrapping_add(8))) else {
-            return self.join(record, true);
+            // A register that holds data is no sign of a deep stack.
+            let is_in_stack = record.wrapping_sub(self.stack.start) < LARGEST_STACK;
+            return self.join(record, true).map_err(|stop| if is_in_stack { stop } else { Stop::NoRules });
         };
         self.registers.keep(0);
         self.registers.set(isa.fp, Some(fp).filter(|&fp| fp > record || fp == 0 || isa.arch == Arch::X86_64));
@@ -151,7 +164,8 @@ impl<'a, 'm, L: Fn(u64) -> Option<&'m Mapping>> Cursor<'a, L> {
         let frame = record.checked_sub(sp).and_then(|size| self.stack.from(sp)?.get(..usize::try_from(size).ok()?));
         let is_return_address = |word: u64| {
             let address = self.without_signature(word);
-            self.code_at(address).is_some_and(|mapping| follows_call(isa, mapping, address))
+            self.code_at(address)
+                .is_some_and(|mapping| follows_call(isa, mapping, address) || is_trampoline(isa, mapping, address))
         };
         let mut words = frame.ok_or(Stop::NoRules)?.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
         let is_link_elsewhere = isa.arch == Arch::Arm64

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use hashbrown::HashMap;
 use iced_x86::{
     Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register,
 };
@@ -11,7 +12,6 @@ use super::rule::{Cfa, Recipe, Restore};
 
 /// This runs once for each address, so the work must stay small.
 const MAX_INSTRUCTIONS: usize = 8192;
-const MAX_FUNCTION_SIZE: usize = 1 << 20;
 
 /// What a function has done to the stack by some instruction. Distances are below the CFA.
 #[derive(Clone, Copy, Debug)]
@@ -29,30 +29,37 @@ enum CallersFp {
     Lost,
 }
 
-/// The recipe `into` bytes into `function`.
+/// The recipe `into` bytes into `function`. `None` unless direct branches lead there.
 pub(super) fn recipe(function: &[u8], into: usize) -> Option<Recipe> {
-    state_at(function, into)?.recipe()
+    arrivals(function).find(|&(position, _)| position == into)?.1.recipe()
 }
 
-/// How far the frame pointer is above the stack pointer there, if that is fixed.
+/// How far the frame pointer is above the stack pointer there, if that is the same however the function got there.
 pub(super) fn frame_height(function: &[u8], into: usize) -> Option<i64> {
-    let state = state_at(function, into)?;
+    // All instructions are looked at, since a jump table can lead to an `alloca`.
+    let allocates = |it: Instruction| {
+        (it.mnemonic(), it.op0_register(), it.op1_kind()) == (Mnemonic::Sub, Register::RSP, OpKind::Register)
+    };
+    let mut states = HashMap::new();
+    let is_fixed = arrivals(function).all(|(position, state)| {
+        let first = states.entry(position).or_insert(state);
+        // Tail calls lead out of the function, and a call that never returns can lead anywhere.
+        first.sp == state.sp || first.fp != state.fp || position >= function.len()
+    }) && !Decoder::new(64, function, DecoderOptions::NONE).into_iter().any(allocates);
+    let state = states.get(&into).filter(|_| is_fixed)?;
     state.sp?.checked_sub(state.fp?)
 }
 
-/// `None` unless direct branches lead there.
-fn state_at(function: &[u8], into: usize) -> Option<State> {
+/// The states in which direct branches lead from the entry to each position. Only the first of each is followed on.
+fn arrivals(function: &[u8]) -> impl Iterator<Item = (usize, State)> {
     let mut decoder = Decoder::new(64, function, DecoderOptions::NONE);
     let mut information = InstructionInfoFactory::new();
-    let mut is_seen = vec![false; function.len().min(MAX_FUNCTION_SIZE)];
+    let mut is_seen = vec![false; function.len()];
     let mut pending = VecDeque::from([(0, State { sp: Some(8), fp: None, callers_fp: CallersFp::InRegister })]);
-    for _ in 0..MAX_INSTRUCTIONS {
-        let (position, state) = pending.pop_front()?;
-        if position == into {
-            return Some(state);
-        }
+    let arrive = move || {
+        let arrival @ (position, state) = pending.pop_front()?;
         if is_seen.get_mut(position).is_none_or(|is_seen| std::mem::replace(is_seen, true)) {
-            continue;
+            return Some(arrival);
         }
         decoder.set_position(position).ok()?;
         decoder.set_ip(position as u64);
@@ -70,8 +77,9 @@ fn state_at(function: &[u8], into: usize) -> Option<State> {
             }
             _ => {}
         }
-    }
-    None
+        Some(arrival)
+    };
+    std::iter::from_fn(arrive).take(MAX_INSTRUCTIONS)
 }
 
 impl State {
@@ -174,6 +182,15 @@ mod tests {
             assert_eq!(cfa_at(function, into), Some(Cfa::Register(register, offset)), "at {into}");
         }
         assert_eq!(recipe(function, 8).unwrap().frame_record, Some(-16));
+    }
+
+    #[test]
+    fn a_frame_has_a_height_only_if_every_path_agrees() {
+        // push rbp; mov rbp, rsp; je 1f; four bytes; 1: nop; leave; ret
+        let height = |middle: &[u8]| frame_height(&[b"\x55\x48\x89\xe5\x74\x04", middle, b"\x90\xc9\xc3"].concat(), 10);
+        assert_eq!(height(b"\x90\x90\x90\x90"), Some(0));
+        assert_eq!(height(b"\x48\x83\xec\x20"), None, "sub rsp, 32");
+        assert_eq!(height(b"\x48\x29\xc4\x90"), None, "sub rsp, rax");
     }
 
     #[test]

@@ -56,6 +56,10 @@ pub enum Stop {
     NoRules,
     /// The unwind tables are damaged, or lead to something that is no return address.
     BadRules,
+    /// An exception is about to land, for which the frame has been overwritten.
+    ExceptionLanding,
+    /// The thread was found waiting, with too few registers known.
+    FoundWaiting,
     /// The binary is gone, unreadable or not the one that was recorded.
     MissingBinary,
     /// No code is known to be mapped at the sampled address.

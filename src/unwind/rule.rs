@@ -70,6 +70,12 @@ impl Recipe {
         saved_at(isa.fp).filter(|pair| saved_at(isa.ra) == Some(pair.wrapping_add(8)))
     }
 
+    /// Whether the first two registers are saved, which carry an exception and are otherwise the callee's to change.
+    pub fn saves_exception_registers(&self) -> bool {
+        let saved = self.restores.iter().filter(|restore| matches!(restore, (0 | 1, Restore::SavedAt(_))));
+        !self.is_signal_frame && saved.count() == 2
+    }
+
     /// Sets `frame_record` if the recipe itself shows that the frame pointer points at the saved pair.
     pub fn with_evident_record(mut self, isa: &Isa) -> Self {
         self.frame_record = self.saved_pair(isa).filter(|pair| self.cfa == Cfa::Register(isa.fp, pair.wrapping_neg()));

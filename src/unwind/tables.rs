@@ -1,5 +1,6 @@
 //! Choosing the rule for an address in a binary.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use hashbrown::HashMap;
@@ -9,10 +10,13 @@ use super::registers::{Isa, X86_64};
 use super::rule::Rule;
 use super::{Stop, code, flow, go};
 use crate::perfdata::Arch;
-use crate::symbols::{Binary, Dso};
+use crate::symbols::{Binary, Dso, Symbol};
 
 /// How long the code at an ELF entry point can be where it has neither tables nor a sized symbol, as in `ld.so`.
 const ENTRY_STUB_SIZE: u64 = 96;
+/// Instructions are read once for each address, so the work must stay small.
+const MAX_FUNCTION_SIZE: usize = 1 << 20;
+const MAX_LABELS: usize = 256;
 
 /// What is known about each binary, shared by all walkers and processes.
 #[derive(Debug, Default)]
@@ -66,13 +70,7 @@ impl Tables {
         context: &mut Context,
     ) -> Option<i64> {
         let height = self.visit(&X86_64, dso, (offset, is_exact), context, |site, row| {
-            let function = row?.function;
-            let code = site
-                .binary
-                .elf()
-                .bytes_at(function.start)?
-                .get(..function.end.checked_sub(function.start)? as usize)?;
-            flow::frame_height(code, site.address.checked_sub(function.start)? as usize)
+            site.code_in(&row?.function).and_then(|(function, into)| flow::frame_height(function, into))
         });
         height.ok()?
     }
@@ -143,6 +141,11 @@ impl Site<'_> {
     fn refine(&self, row: Row) -> Rule {
         let Rule::Recipe(mut recipe) = row.rule else { return row.rule };
         let isa = self.isa;
+        if recipe.saves_exception_registers()
+            && self.code_in(&row.function).is_some_and(|(function, into)| code::is_landing(isa, function, into))
+        {
+            return Rule::Stop(Stop::ExceptionLanding);
+        }
         if self.table.is_go && !row.is_from_eh_frame {
             return go::refine(isa, self.go_name().unwrap_or_default(), recipe, self.is_exact);
         }
@@ -185,12 +188,25 @@ impl Site<'_> {
         self.dso.symbol(self.inside()).is_none_or(|symbol| symbol.name().starts_with("_dl_start"))
     }
 
-    /// The instructions of the function, and how far into them the address is.
+    /// The instructions at these addresses, and how far into them the site is.
+    fn code_in(&self, function: &Range<u64>) -> Option<(&[u8], usize)> {
+        let code = self.binary.elf().bytes_at(function.start)?;
+        let size =
+            usize::try_from(function.end.checked_sub(function.start)?).ok()?.min(code.len()).min(MAX_FUNCTION_SIZE);
+        Some((&code[..size], usize::try_from(self.address.checked_sub(function.start)?).ok()?))
+    }
+
+    /// The same for the function that its symbols show, from an entry at which the stack is as the caller left it.
     fn function(&self) -> Option<(&[u8], usize)> {
+        let nearest = self.dso.symbol(self.inside())?;
+        // A label in assembly code may be the target of a jump.
+        let earlier = |symbol: &&Symbol| self.dso.symbol(symbol.start.checked_sub(1).filter(|_| symbol.is_label)?);
+        let candidates = std::iter::successors(Some(nearest), earlier).take(MAX_LABELS);
+        let enclosing = candidates.clone().find(|symbol| !symbol.is_label && symbol.contains(self.inside()));
+        let entry = enclosing.or_else(|| candidates.clone().find(|symbol| symbol.is_label && symbol.binding != 'l'))?;
         // The rarely run part of a function is jumped to, with a frame already on the stack.
-        let symbol = self.dso.symbol(self.inside()).filter(|symbol| !symbol.name().contains(".cold"))?;
-        let code = self.binary.elf().bytes_at(self.binary.address_of(symbol.start)?)?;
-        let size = usize::try_from(symbol.size).ok()?.min(code.len());
-        Some((&code[..size], usize::try_from(self.offset.checked_sub(symbol.start)?).ok()?))
+        let start = self.binary.address_of(entry.start).filter(|_| !entry.name().contains(".cold"))?;
+        let size = entry.size.max((nearest.start - entry.start).saturating_add(nearest.size));
+        self.code_in(&(start..start.saturating_add(size)))
     }
 }

@@ -118,6 +118,9 @@ impl Walker {
                 let height =
                     self.tables.frame_height(&mapping.dso, mapping.offset(address, 0), is_exact, &mut self.context);
                 let fp = cursor.registers.get(isa.sp).zip(height).map(|(sp, height)| sp.wrapping_add_signed(height));
+                if fp.is_none() {
+                    return Stop::FoundWaiting;
+                }
                 cursor.registers.set(isa.fp, fp);
             }
             next = match cursor.step(rule, is_exact) {

@@ -83,6 +83,12 @@ fn explain(stop: Stop, dso: Option<&Dso>, snapshot: u32) -> String {
         _ if dso.kind() == DsoKind::Jit => {
             format!("in generated code ({name}) that keeps no frame pointer. For Java, add -XX:+PreserveFramePointer.")
         }
+        Stop::ExceptionLanding => {
+            format!("in {name}, where an exception was about to land and had overwritten its frame.")
+        }
+        Stop::FoundWaiting => {
+            format!("in {name}, in threads that were already waiting, of which too few registers are known.")
+        }
         Stop::MissingBinary => {
             format!(
                 "in {name}, which is unreadable or has been replaced. Record as a user who can read the running file."

@@ -10,7 +10,7 @@ use tempfile::NamedTempFile;
 
 use crate::cli::record::destination::open_special;
 use crate::cli::shared::Output;
-use crate::cli::shared::paths::{follow_trusted_links, is_recording};
+use crate::cli::shared::paths::{follow_trusted_links, is_recording, is_special};
 
 const BUFFER_SIZE: usize = 64 << 10;
 
@@ -30,7 +30,7 @@ impl Destination {
         }
         let open = || {
             let path = follow_trusted_links(name)?;
-            if let Some(metadata) = fs::metadata(name).ok().filter(|metadata| !metadata.is_file()) {
+            if let Some(metadata) = fs::metadata(name).ok().filter(is_special) {
                 ensure!(!metadata.is_dir(), "it is a directory");
                 return open_special(name, &metadata).map(Self::Special);
             }

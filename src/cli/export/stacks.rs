@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use crate::cli::framework::Options;
 use crate::cli::shared::{Input, Loaded, ProfileFlags};
@@ -45,6 +45,7 @@ impl StackChoice {
 
     /// Reads each `-i` into one profile. `complete` adds what the view needs.
     pub fn read(&self, complete: impl Fn(&mut Spec)) -> Result<Loaded> {
+        ensure!(self.event.is_none() || !self.profile.wall, "-e does not go with --wall, which joins two events");
         let input = self.profile.open_first()?;
         let mut spec = self.profile.spec(&input.session.header)?;
         if self.profile.wall {
@@ -64,7 +65,7 @@ impl StackChoice {
 
     /// The event that was named, or else all that have samples. There is at least one.
     pub fn events(&self, profile: &Profile) -> Result<Vec<usize>> {
-        let mut events: Vec<usize> = match self.event.as_deref().filter(|_| !self.profile.wall) {
+        let mut events: Vec<usize> = match self.event.as_deref() {
             Some(name) => vec![named_event(profile, name)?],
             None => (0..profile.events.len()).collect(),
         };
@@ -78,14 +79,17 @@ impl StackChoice {
 
     /// For views of one event. It says which others there are.
     pub fn one_event<'a>(&self, profile: &'a Profile) -> Result<Samples<'a>> {
-        let events = self.events(profile)?;
-        let names: Vec<&str> = events.iter().map(|&event| profile.events[event].name.as_str()).collect();
-        if names.len() > 1 && !self.profile.input.quiet {
-            let has_waits = names.iter().any(|name| name.starts_with("offcpu-time"));
+        let event = self.events(profile)?[0];
+        // Also those that the filters have emptied, so that no filter changes the event unnoticed.
+        let others = profile.events.iter().enumerate().filter(|&(other, it)| other != event && it.sample_records > 0);
+        let others: Vec<&str> = others.map(|(_, other)| other.name.as_str()).collect();
+        if !others.is_empty() && self.event.is_none() && !self.profile.input.quiet {
+            let name = &profile.events[event].name;
+            let has_waits = others.iter().chain([&name.as_str()]).any(|name| name.starts_with("offcpu-time"));
             let hint = if has_waits { ", and --wall joins running and waiting" } else { "" };
-            notice!("rperf: using the samples of {}; -e picks from {}{hint}", names[0], names[1..].join(", "));
+            notice!("rperf: using the samples of {name}; -e picks from {}{hint}", others.join(", "));
         }
-        Ok(Samples { profile, event: events[0] })
+        Ok(Samples { profile, event })
     }
 }
 

@@ -103,7 +103,11 @@ fn run(words: &[OsString]) -> Result<u8> {
     let read = |choice: &StackChoice| choice.read(|spec| root.complete(spec));
 
     // Before recording, which may give the old recording's name to the new one.
-    let old = flags.old.as_ref().map(|path| read(&flags.choice.with_input(path))).transpose()?;
+    let old = flags
+        .old
+        .as_ref()
+        .map(|path| read(&StackChoice { event: None, ..flags.choice.with_input(path) }))
+        .transpose()?;
     let mut status = 0;
     if records {
         ensure!(!matches!(destination, Destination::Stdout), "the command's output would get into the graph; use -o");

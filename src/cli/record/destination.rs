@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 use nix::unistd::{dup2_stdout, geteuid};
 use tempfile::TempPath;
 
-use crate::cli::shared::paths::{follow_trusted_links, is_trusted};
+use crate::cli::shared::paths::{follow_trusted_links, is_special, is_trusted};
 
 const DEFAULT_NAME: &str = "perf.data";
 const PRIVATE: u32 = 0o600;
@@ -55,7 +55,7 @@ impl Destination {
         let path = follow_trusted_links(name)?;
         let (file, state) = match fs::metadata(name) {
             Ok(metadata) if metadata.is_dir() => bail!("it is a directory"),
-            Ok(metadata) if !metadata.is_file() => (open_special(name, &metadata)?, State::Settled),
+            Ok(metadata) if is_special(&metadata) => (open_special(name, &metadata)?, State::Settled),
             _ => match claim(&path)? {
                 Some(file) => (file, State::Borrowed),
                 None => create_beside(&path).map(|(file, temporary)| (file, State::Temporary(temporary)))?,
@@ -63,7 +63,9 @@ impl Destination {
         };
         let own = file.metadata()?;
         let is_pipe = own.file_type().is_fifo();
-        if is_pipe && fs::metadata("/dev/stdout").is_ok_and(|it| (it.dev(), it.ino()) == (own.dev(), own.ino())) {
+        if (is_pipe || own.nlink() == 0)
+            && fs::metadata("/dev/stdout").is_ok_and(|it| (it.dev(), it.ino()) == (own.dev(), own.ino()))
+        {
             dup2_stdout(io::stderr())?;
         }
         Ok(Self { file, name: Some(name.to_owned()), path, is_pipe, state })
@@ -74,7 +76,7 @@ impl Destination {
     }
 
     pub fn is_regular(&self) -> bool {
-        !self.is_pipe && self.file.metadata().is_ok_and(|metadata| metadata.is_file())
+        !self.is_pipe && self.file.metadata().is_ok_and(|metadata| !is_special(&metadata))
     }
 
     /// Gives the file its name. An earlier recording of that name becomes `.old`.
@@ -128,7 +130,7 @@ fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     path.with_added_extension(suffix)
 }
 
-/// A FIFO, or a device such as `/dev/null`.
+/// A FIFO, a device such as `/dev/null`, or a deleted file.
 pub fn open_special(name: &Path, seen: &Metadata) -> Result<File> {
     // A pipe that is reached through /dev/fd has no place where it could have been planted.
     let is_inherited = fs::canonicalize(name).is_err();
@@ -138,6 +140,9 @@ pub fn open_special(name: &Path, seen: &Metadata) -> Result<File> {
     let opened = file.metadata()?;
     ensure!((opened.dev(), opened.ino()) == (seen.dev(), seen.ino()), "it was replaced while it was being opened");
     ensure!(!file.is_terminal(), "it is a terminal, and a recording is not text");
+    if opened.is_file() {
+        file.set_len(0)?;
+    }
     Ok(file)
 }
 

@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 use super::interactive::BrowserFlags;
 use crate::cli::framework::{Options, Value};
 use crate::cli::shared::{ProfileFlags, TableFlags};
-use crate::profile::{CallOrder, Mode};
+use crate::profile::Mode;
 use crate::text::parse_cpu_list;
 
 /// What is printed instead of the tables.
@@ -27,6 +27,7 @@ pub struct Flags {
     pub needs_stacks: bool,
     pub header: bool,
     pub header_only: bool,
+    pub is_inverted: bool,
     pub dumps_in_file_order: bool,
     pub topology: bool,
     pub summary: Option<Summary>,
@@ -48,9 +49,7 @@ pub fn options() -> Options<Flags> {
             Ok(())
         })
         .negated_by(|flags| flags.table.call_graph().style = crate::view::report::Style::None)
-        .flag("-G --inverted", "Start call trees at the caller", |flags, on| {
-            flags.table.call_graph().order = on.then_some(CallOrder::Caller);
-        })
+        .flag("-G --inverted", "Start call trees at the caller", |flags, on| flags.is_inverted = on)
         .include(ProfileFlags::options(), |flags| &mut flags.profile)
         .include(TableFlags::options(), |flags| &mut flags.table)
         .flag("-b --branch-stack", "Count branches (default if recorded)", |flags, on| flags.table.branches = Some(on))

@@ -16,7 +16,7 @@ use super::shared::{Input, Output};
 use crate::notice;
 use crate::perfdata::{AttrFlags, Header, RecordType};
 use crate::pipeline::Session;
-use crate::profile::{Attribute, Spec, Unnamed};
+use crate::profile::{Attribute, CallOrder, Spec, Unnamed};
 use crate::view::report::{self, Settings};
 use crate::view::{browser, header};
 
@@ -45,6 +45,9 @@ fn run(words: &[OsString]) -> Result<u8> {
         [_, extra, ..] => {
             return Err(usage_error(format!("unexpected '{}': name a recording with -i", extra.display())));
         }
+    }
+    if flags.is_inverted {
+        flags.table.call_graph().order = Some(CallOrder::Caller);
     }
     let input = flags.profile.open_first()?;
     let has_text = flags.header || flags.header_only || flags.thread_counts || flags.summary.is_some();

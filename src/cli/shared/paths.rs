@@ -29,6 +29,11 @@ pub fn follow_trusted_links(name: &Path) -> Result<PathBuf> {
     bail!("it leads through too many links")
 }
 
+/// Whether it can only be written in place: a pipe, a device, or a deleted file that is reached through `/dev/fd`.
+pub fn is_special(metadata: &Metadata) -> bool {
+    !metadata.is_file() || metadata.nlink() == 0
+}
+
 pub fn is_recording(path: &Path) -> bool {
     let mut magic = [0; 7];
     open_regular(path).is_ok_and(|mut file| file.read_exact(&mut magic).is_ok()) && magic == *b"PERFILE"
@@ -39,14 +44,15 @@ pub fn open_for_text(name: &Path, appends: bool) -> Result<File> {
     let open = || {
         let path = follow_trusted_links(name)?;
         ensure!(!is_recording(&path), "it is a recording, which would be lost");
+        if fs::metadata(name).is_ok_and(|metadata| is_special(&metadata)) {
+            let file = File::options().write(true).append(appends).open(name)?;
+            let opened = file.metadata()?;
+            ensure!(is_special(&opened), "it was replaced while it was being opened");
+            return Ok(if opened.is_file() && !appends { file.set_len(0).map(|()| file)? } else { file });
+        }
         let mut options = File::options();
-        options.create(true).write(true).append(appends).truncate(!appends);
-        // A pipe that is reached through /dev/fd has no path of its own.
-        let is_inherited = path != name && path.starts_with("/proc") || path.starts_with("/dev/fd");
-        Ok(match is_inherited {
-            true => options.open(name)?,
-            false => options.custom_flags(libc::O_NOFOLLOW).open(path)?,
-        })
+        options.create(true).write(true).append(appends).truncate(!appends).custom_flags(libc::O_NOFOLLOW);
+        Ok(options.open(path)?)
     };
     open().with_context(|| format!("cannot write to {}", name.display()))
 }

@@ -7,7 +7,7 @@ use super::ColorChoice;
 use crate::cli::framework::{Options, Value};
 use crate::perfdata::{BranchSampleType, SampleType};
 use crate::pipeline::Session;
-use crate::profile::{Aspect, Attribute, CallOrder, KeyKind, Layout, LayoutFlags, Mode, Spec};
+use crate::profile::{Aspect, Attribute, CallOrder, Detail, KeyKind, Layout, LayoutFlags, Mode, Spec};
 use crate::view::report::{CallGraph, EventGroup, Settings, Style};
 
 /// perf's default for `--parent`.
@@ -109,7 +109,9 @@ impl TableFlags {
         spec.parent =
             has_parent.then(|| self.parent.clone().map_or_else(|| Regex::new(DEFAULT_PARENT), Ok)).transpose()?;
         spec.needs_parent = self.needs_parent && has_parent;
-        spec.stack_detail = (has_stacks && call_graph.style != Style::None).then_some(call_graph.detail);
+        // An address is shown as its line, if it has one.
+        let detail = if call_graph.detail == Detail::Function { Detail::Function } else { Detail::Line };
+        spec.stack_detail = (has_stacks && call_graph.style != Style::None).then_some(detail);
         (spec.mode, spec.order, spec.raw_trace) = (mode, order, self.raw_trace);
         layout.complete(spec);
 

@@ -85,7 +85,10 @@ fn browse(flags: &Flags, sampler: &mut Sampler) -> Result<()> {
 /// Sends a snapshot at each refresh and after each order. The last one stays on the screen when the target ends.
 fn serve(sampler: &mut Sampler, controls: &Receiver<Control>, updates: &Sender<Update>) -> Result<()> {
     loop {
-        let has_news = match controls.try_recv() {
+        // A frozen screen holds the last refresh back, until it is thawed.
+        let control =
+            if sampler.has_ended() { Ok(controls.recv().unwrap_or(Control::Stop)) } else { controls.try_recv() };
+        let has_news = match control {
             Ok(Control::Stop) => return Ok(()),
             Ok(Control::ToggleZeroing) => {
                 sampler.toggle_zeroing();
@@ -97,7 +100,7 @@ fn serve(sampler: &mut Sampler, controls: &Receiver<Control>, updates: &Sender<U
         if has_news {
             let _ = updates.send(Update::Snapshot(sampler.snapshot()));
         }
-        if sampler.has_ended() {
+        if sampler.has_ended() && !sampler.is_frozen() {
             return Ok(());
         }
     }

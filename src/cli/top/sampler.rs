@@ -109,6 +109,10 @@ impl Sampler {
         self.activity.has_ended
     }
 
+    pub fn is_frozen(&self) -> bool {
+        self.activity.is_frozen
+    }
+
     /// Waits for the next refresh, and makes it. The end brings a last one, with all that was still on its way.
     pub fn wait(&mut self, deadline: Option<Instant>, keys: Option<BorrowedFd<'_>>) -> Result<Option<News>> {
         let refresh = (!self.activity.is_frozen).then_some(self.next_refresh);
@@ -166,6 +170,9 @@ impl Sampler {
             false => self.sampled_since += now - self.frozen_since,
         }
         self.next_refresh = now + self.delay.min(FIRST_DELAY);
+        if self.has_ended() {
+            return self.refresh();
+        }
         let leaders = self.capture.counters.0.iter().filter(|it| !it.event.member && !it.event.attr.is_dummy());
         let mut descriptors = leaders.flat_map(|counter| &counter.descriptors);
         Ok(descriptors.try_for_each(|descriptor| descriptor.handle.set_enabled(!self.activity.is_frozen))?)

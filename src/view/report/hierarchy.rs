@@ -60,6 +60,11 @@ impl<'a> Hierarchy<'a> {
         let mut levels: Vec<Level<'a>> = Vec::new();
         for key_count in level_key_counts(&settings.layout) {
             let first_key = levels.last().map_or(0, |above| above.key_count);
+            // A tracepoint's field makes no level in another event's table.
+            if first_key > 0 && !settings.layout.keys[first_key..key_count].iter().any(|key| key.applies_to(events[0]))
+            {
+                continue;
+            }
             let body = Body::new(profile, settings, trees, events, key_count);
             let mut rows = HashMap::<_, Vec<usize>>::new();
             for (place, row) in body.table.rows.iter().enumerate() {
@@ -129,7 +134,14 @@ impl<'a> Hierarchy<'a> {
             has_shown = true;
         }
         if !has_shown && depth > 0 {
-            writeln!(out, "{:1$}no entry >= {2:.2}%", "", depth * INDENT + 2, self.settings.percent_limit)?;
+            let numbers: usize = level.positions(false).map(|position| body.columns.list[position].width + 2).sum();
+            writeln!(
+                out,
+                "{:1$}no entry >= {2:.2}%",
+                "",
+                numbers + (depth + self.levels.len()) * INDENT - 1,
+                self.settings.percent_limit
+            )?;
         }
         Ok(())
     }

@@ -75,6 +75,8 @@ fn widths_follow_periods_and_a_hybrid_cpus_events_are_one() {
     assert_eq!(boxes(&run.ok()), ["0 0 12000 all", "1 0 3000 read", "1 3000 9000 write"]);
     assert_eq!(boxes(&draw(&scratch, "--root none -e faults"))[1..], ["1 0 1000 idle"]);
     assert_eq!(draw(&scratch, "--event cycles"), draw(&scratch, ""));
+    assert!(named(&scratch, "flamegraph -S idle").stderr.contains("using the samples of faults"));
+    named(&scratch, "flamegraph --wall -e faults").fails_with("-e does not go with --wall");
     named(&scratch, "flamegraph -e branches").fails_with("no event 'branches', only cycles:P, faults");
 }
 

@@ -56,11 +56,30 @@ KEEP void jumping(void) {
                 _longjmp(place, 1);
 }
 
+#ifdef __x86_64__
+// A loop at a label, in a function with no tables, above the return addresses that `descend` has left behind.
+void labelled(void);
+__asm__(".text; .type labelled, @function; labelled: sub $16, %rsp; mov $400000000, %rax;"
+        "again: dec %rax; jnz again; add $16, %rsp; ret; .size labelled, . - labelled");
+#else
+KEEP void labelled(void) {}
+#endif
+
+KEEP void descend(int levels) {
+    if (levels)
+        descend(levels - 1);
+    sink++;
+}
+
 int main(int argc, char **argv) {
     signal(SIGSEGV, handler);
     if (!strcmp(argv[argc - 1], "signal"))
         sink = victim(NULL);
     split(!strcmp(argv[argc - 1], "cold"));
-    jumping();
+    descend(3);
+    if (!strcmp(argv[argc - 1], "label"))
+        labelled();
+    else
+        jumping();
     sink++;
 }

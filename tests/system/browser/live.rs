@@ -84,6 +84,17 @@ fn the_browser_follows_freezes_and_zeroes() {
     terminal.press("f").shows("Frozen").press("z").shows("Zeroing").shows("Samples: 0 of").shows("No samples");
     terminal.press("zf").hides("Frozen").shows("[.] inner");
     drop(busy);
+    assert_eq!(terminal.shows("Ended").shows("[.] inner").press("q").ends(), 0);
+
+    let busy = Process::busy(&scratch, "");
+    let mut terminal = Terminal::rperf(&scratch, &format!("top -d 60 -p {}", busy.pid()));
+    let shown = title(&terminal.shows("[.] inner").text());
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    terminal.press("f").shows("Frozen");
+    drop(busy);
+    let count = |title: String| title.split("of").next().unwrap().to_owned();
+    assert_eq!(count(title(&terminal.shows("Ended").text())), count(shown.clone()));
+    terminal.press("f").until("the last samples", |screen| count(title(&screen.contents())) != count(shown.clone()));
     assert_eq!(terminal.shows("Ended").shows("[.] inner").press("q").is_restored().ends(), 0);
 }
 

@@ -160,3 +160,14 @@ fn a_limit_on_threads_is_named_and_costs_no_earlier_recording() {
     }
     scratch.shell(&limited(2, "report")).fails_with("Raise 'ulimit -u'");
 }
+
+#[test]
+fn a_deleted_file_is_written_through_its_descriptor() {
+    let scratch = Scratch::new();
+    scratch.rperf("record -o perf.data -e cs,page-faults true").ok();
+    for line in ["record -o @ true", "stat -o @ true", "list -o @ sw", "export --format folded -o @"] {
+        let script =
+            format!("exec 7>gone; rm gone; $RPERF {} && test -s /dev/fd/7 && ls", line.replace('@', "/dev/fd/7"));
+        assert_eq!(scratch.shell(&script).ok(), "perf.data\n", "{line}");
+    }
+}

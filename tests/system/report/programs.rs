@@ -66,6 +66,7 @@ fn columns_and_filters() {
             "--time 10%/2,10%/5",
             "--time 0%-20%,50%-75%",
             "-H -d calls,none",
+            "-H -n --percent-limit 70",
             "-H -n -s {comm,dso},sym --percent-limit 10",
             "--disable-order",
             "--header",
@@ -200,4 +201,14 @@ fn a_kernel_whose_address_is_unknown_is_named_only_in_the_same_boot() {
     builder.save(&scratch, "perf.data");
     assert!(scratch.rperf("report").ok().contains("[k] schedule\n"));
     assert!(scratch.shell("touch -d @1 perf.data && $RPERF report").ok().contains(&format!("[k] {ip:#x}\n")));
+}
+
+#[test]
+fn inversion_wins_addresses_show_lines_and_the_two_clocks_merge() {
+    let scratch = recorded("report/calls.c", "-g -e cpu-clock:u ./calls");
+    let report = |options: &str| scratch.rperf(&format!("report --no-children {options}")).ok();
+    assert_eq!(report("-G -g callee"), report("-g caller"));
+    assert!(report("-g caller,address").contains("main calls.c:"));
+    scratch.rperf("record -g -o other.data -e task-clock:u ./calls").ok();
+    assert_eq!(report("-i perf.data -i other.data").matches("# Samples:").count(), 1);
 }

@@ -200,7 +200,7 @@ fn registers_that_were_asked_for_stay() {
 }
 
 #[test]
-fn an_interrupted_first_instruction_a_cold_part_and_a_long_jump() {
+fn an_interrupted_first_instruction_a_long_jump_a_label_and_a_cold_part() {
     let scratch = Scratch::new();
     scratch.compile("cc -O1 -fno-toplevel-reorder -falign-functions=1", "unwind/corners.c");
     let by_perf = record_complete(&scratch, "./corners signal");
@@ -210,6 +210,12 @@ fn an_interrupted_first_instruction_a_cold_part_and_a_long_jump() {
         handled.for_each(|stack| assert!(stack.functions.join(" ").contains(" victim main "), "{:?}", stack.functions));
     }
     record_complete(&scratch, "./corners jump");
+    let labelled = record_complete(&scratch, "./corners label");
+    assert!(
+        labelled
+            .iter()
+            .all(|stack| stack.functions.get(1).is_none_or(|it| it != "descend") || stack.functions[0] == "descend")
+    );
 
     scratch.compile("cc -O2 -fno-omit-frame-pointer -fno-asynchronous-unwind-tables", "unwind/corners.c");
     let stacks = record_complete(&scratch, "./corners cold");
@@ -222,4 +228,31 @@ fn dwarf_stacks_say_that_they_need_the_binary() {
     record(&scratch, "--call-graph dwarf ./chains plain");
     std::fs::remove_file(scratch.path("chains")).unwrap();
     assert!(scratch.rperf("script").stderr.contains("dwarf call stacks end there"));
+}
+
+#[test]
+fn an_exception_that_lands_leaves_no_false_frames() {
+    let scratch = Scratch::new();
+    for flags in ["-O2", "-O0 -static"] {
+        scratch.compile(&format!("c++ {flags}"), "unwind/throwing.cpp");
+        assert!(complete_share(&record(&scratch, "-g ./throwing")) > 85.0);
+        let true_chain = ["thrower", "passer", "catcher", "main"];
+        for stack in read_with_perf(&scratch, "perf.data") {
+            let own: Vec<&str> =
+                stack.functions.iter().map(String::as_str).filter(|it| true_chain.contains(it)).collect();
+            assert!(true_chain.ends_with(&own), "{flags}: {:?}", stack.functions);
+        }
+    }
+}
+
+#[test]
+fn a_handler_with_no_tables_is_not_hung_on_the_interrupted_functions_caller() {
+    let scratch = Scratch::new();
+    scratch.compile("cc -O0 -fno-asynchronous-unwind-tables", "unwind/bare_handler.c");
+    scratch.shell("strip -N handler bare_handler").ok();
+    record(&scratch, "-g ./bare_handler");
+    let stacks = read_with_perf(&scratch, "perf.data");
+    let handled: Vec<_> =
+        stacks.iter().filter(|stack| stack.functions.first().is_some_and(|it| it == "[unknown]")).collect();
+    assert!(handled.len() > 50 && handled.iter().all(|stack| stack.functions.get(1).is_none_or(|it| it != "main")));
 }

@@ -107,3 +107,17 @@ fn a_child_born_during_the_delay_waits_and_an_older_one_is_left_out() {
     let waited = |name: &str| waits.lines().any(|line| line.contains(name) && line.contains(WAITING));
     assert!(waited("newer") && !waited("older"), "{waits}");
 }
+
+#[test]
+fn running_time_comes_from_the_clock_and_waits_keep_their_length() {
+    let scratch = build("");
+    record(&scratch, "--off-cpu --no-period ./waiting 1");
+    assert!(seconds(&read_with_perf(&scratch, "perf.data"), WAITING, &["nap", "main"]) >= 0.29);
+    scratch.rperf("record -q -o perf.data --off-cpu -e page-faults,cpu-clock ./waiting 1").ok();
+    let running = |options: &str| scratch.rperf(&format!("report -q -g none --no-children -F period,{options}")).ok();
+    let clock =
+        running("comm").split_whitespace().filter_map(|it| it.parse::<u64>().ok()).filter(|&it| it > 10_000_000).min();
+    assert!(running("state --wall").contains(&format!("{}  running", clock.unwrap())));
+    scratch.rperf("record -q -o perf.data --off-cpu -e page-faults ./waiting 1").ok();
+    scratch.rperf("report --wall").fails_with("needs a clock event");
+}

@@ -74,6 +74,10 @@ pub fn firefox_functions(scratch: &Scratch, file: &str) -> Vec<Value> {
     let load =
         format!("--daemon {} --symbol-server http://{}", scratch.path(file).display(), server.local_addr().unwrap());
     let (mut daemon, started) = (profiler(&load).spawn().unwrap(), Instant::now());
+    // A client that finds half a session removes it.
+    while !scratch.path(".profiler-cli/current.txt").exists() && started.elapsed().as_secs() < 30 {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
     let functions = loop {
         let answer = run(&mut profiler("thread functions --thread t-0 --limit 1000 --json"));
         if answer.status == 0 || started.elapsed().as_secs() > 60 {
