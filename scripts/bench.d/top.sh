@@ -13,11 +13,13 @@ cost() {
   local python=$!
   on_terminal 10 "/usr/bin/time -f '%U %S %M' -o cost.txt $1 top ${2/PID/$python}"
   kill "$python"
-  awk 'END { printf "%.2f s, %.0f MB", $1 + $2, $3 / 1024 }' cost.txt
+  awk 'END { printf "%.2f s, %.0f MB\n", $1 + $2, $3 / 1024 }' cost.txt
 }
 
+middle_cost() { for _ in 1 2 3; do cost "$@"; done | sort -n | sed -n 2p; }
+
 # costs TITLE OPTIONS TARGET
-costs() { if is_chosen "$1"; then figure "$1" "$(cost "$REFERENCE" "$2")" "$(cost "$RPERF" "$2")" "$3"; fi; }
+costs() { if is_chosen "$1"; then figure "$1" "$(middle_cost "$REFERENCE" "$2")" "$(middle_cost "$RPERF" "$2")" "$3"; fi; }
 
 costs 'CPU time of ten seconds of `top`, with CPython busy' '' '1/2 of the time'
 costs 'The same for `top -g`' -g '1/4 of the time'

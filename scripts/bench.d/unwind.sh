@@ -65,13 +65,13 @@ lost 'Lost samples at 4 kHz, every core busy, as root' 0 0 8192
 lost 'Lost as a plain user' 0 65534 8192
 lost 'Lost under `ulimit -l 64`' 'under 0.1%' 65534 64
 
-# The workload times itself, and the quickest of seven runs counts, with and without the recorder by turns.
+# The workload times itself, and the quickest of 25 runs counts, with and without the recorder by turns.
 slowdown() {
   local work='import json, time
 start = time.perf_counter()
 for _ in range(1500): json.loads(json.dumps([{"a": [i, "b"]} for i in range(200)]))
 print(time.perf_counter() - start)'
-  for _ in 1 2 3 4 5 6 7; do
+  for _ in {1..25}; do
     echo "$(/usr/bin/python3 -c "$work") $("$1" record -q -N "$stacks" -F 4000 -o stacks.data /usr/bin/python3 -c "$work")"
   done | awk 'NR == 1 || $1 < alone { alone = $1 } NR == 1 || $2 < recorded { recorded = $2 }
     END { printf "%.1f%%", 100 * (recorded / alone - 1) }'
@@ -80,6 +80,8 @@ stacks=-g
 both 'Workload slowdown with `-g` at 4 kHz' 5% slowdown
 stacks=--call-graph=fp
 both 'Workload slowdown with `--call-graph fp`' 'no more than perf' slowdown
+stacks=--period
+both 'Workload slowdown with no call stacks' - slowdown
 
 recording ripgrep-dwarf.data record_ripgrep
 recording python-dwarf.data record_python

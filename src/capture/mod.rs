@@ -1,5 +1,6 @@
 //! Measuring a live system: targets, open events, and the stream of records that they give.
 
+mod changes;
 mod control;
 mod copier;
 mod counters;
@@ -17,6 +18,7 @@ pub mod syntax;
 mod synthesize;
 mod target;
 
+pub use changes::LOOK_INTERVAL;
 pub use control::{Control, Delay, Request};
 pub use copier::{Copier, Layouts};
 pub use counters::{Counter, Counters, Descriptor, Purpose};
@@ -27,5 +29,5 @@ pub use run::{Outcome, Run, Wake};
 pub use sampling::{Sampling, max_frequency};
 pub use session::Session;
 pub use sizing::Demand;
-pub use synthesize::{Synthesis, kernel_mappings};
+pub use synthesize::{Image, Synthesis, kernel_mappings};
 pub use target::{Places, Target, Thread};

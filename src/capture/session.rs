@@ -5,10 +5,12 @@
 //! falls between the two.
 
 use std::ops::Range;
+use std::sync::Mutex;
 
 use anyhow::{Result, ensure};
 use hashbrown::{HashMap, HashSet};
 
+use super::changes::Changes;
 use super::copier::Layouts;
 use super::counters::{Counter, Counters, Purpose};
 use super::drain::{Consumer, Drain};
@@ -18,7 +20,7 @@ use super::sampling::{Configured, Sampling};
 use super::sizing::{self, Demand};
 use super::stacks;
 use super::syntax::CallGraph;
-use super::synthesize::{Subjects, Synthesis};
+use super::synthesize::{Image, Subjects, Synthesis, describe_modules};
 use super::target::{Places, Target, Thread};
 use crate::diagnosis::Situation;
 use crate::event::Event;
@@ -47,6 +49,7 @@ pub struct Session {
     /// When opening the events began, and from when on every new child is sure to inherit them.
     opening: Range<Tick>,
     has_late_threads: bool,
+    changes: Mutex<Changes>,
     readers_needed: usize,
     rings: Rings,
 }
@@ -93,6 +96,7 @@ impl Session {
         counters.add(&events[measuring..], &tracked, purpose)?;
 
         let mut session = Self {
+            changes: Changes::watch(false, false).into(),
             counters,
             events: Vec::new(),
             unwound,
@@ -115,6 +119,7 @@ impl Session {
         }
         session.rings.connect(&session.counters)?;
         session.events = session.counters.0.iter().map(describe).collect::<Result<_>>()?;
+        session.changes = Changes::watch(samples_kernel(&session.events), session.places.cpus.is_some()).into();
         Ok(session)
     }
 
@@ -177,8 +182,22 @@ impl Session {
 
     fn synthesize(&self, synthesis: &Synthesis, subjects: &Subjects<'_>) -> Result<Vec<u8>> {
         let side_band = self.tracker().map(|tracker| tracker.event.attr.flags).unwrap_or_default();
-        let wanted = side_band - if samples_kernel(&self.events) { AttrFlags::empty() } else { AttrFlags::KSYMBOL };
-        synthesis.records(&self.events[0].attr, wanted, subjects)
+        let (wanted, image) = match samples_kernel(&self.events) {
+            true => (side_band, Image::WholeOrZeros),
+            false => (side_band - AttrFlags::KSYMBOL, Image::Whole),
+        };
+        synthesis.records(&self.events[0].attr, wanted, image, subjects)
+    }
+
+    /// Gives the consumer records for new modules, and gives a notice if the CPUs have changed.
+    /// Call it every [`LOOK_INTERVAL`](super::LOOK_INTERVAL).
+    pub fn look_for_changes<C: Consumer>(&self, drain: &Drain<C>) -> Option<String> {
+        let mut changes = self.changes.lock().ok()?;
+        if let modules @ [_, ..] = &changes.new_modules()[..] {
+            let records = describe_modules(&self.events[0].attr, modules);
+            drain.with_consumer(|consumer| consumer.push(records));
+        }
+        changes.about_cpus()
     }
 
     /// The threads that are being followed. A command has none until it has started.

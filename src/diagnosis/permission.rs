@@ -115,6 +115,8 @@ pub fn paranoid(event: &Event, scope: Scope, situation: &Situation) -> Option<Di
     let (_, level, what, instead) = requirements.into_iter().find(|(applies, ..)| *applies)?;
     let paranoid = situation.paranoid_above(level)?;
     let capability = if paranoid > 2 { "SYS_ADMIN" } else { "PERFMON" };
+    // Above 2, measuring less does not help.
+    let instead = if paranoid > 2 { "" } else { instead };
     // The capability that the process has is enough from level 2 down.
     let (level, what, instead) =
         if situation.is_privileged() { (2, "measuring anything", "") } else { (level, what, instead) };

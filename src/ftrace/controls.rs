@@ -139,9 +139,10 @@ impl<'a> Controls<'a> {
             globs.is_empty() || !self.top.lacks(file),
             "this kernel cannot filter functions: it was built without CONFIG_DYNAMIC_FTRACE"
         );
+        let globs = globs.iter().map(|glob| self.spelled_for(file, glob)).collect::<Result<Vec<_>>>()?.concat();
         let Some(place) = self.prepare(file, &globs.join("\n"))? else { return Ok(()) };
         let mut list = File::create(place.path(file)).map_err(|error| place.explain(error, "write", file))?;
-        for glob in globs {
+        for glob in &globs {
             match list.write_all(format!("{glob}\n").as_bytes()) {
                 Err(error) if error.kind() == ErrorKind::InvalidInput => {
                     return Err(functions::unknown(self.top, glob));
@@ -150,6 +151,20 @@ impl<'a> Controls<'a> {
             }
         }
         Ok(())
+    }
+
+    /// The graph filters do not know `:mod:`. The others do, and wait for a module that is not loaded.
+    fn spelled_for(&self, file: &str, glob: &str) -> Result<Vec<String>> {
+        let names = glob.contains(":mod:").then(|| functions::in_module(self.top, glob)).transpose()?;
+        match (names, file.starts_with("set_graph")) {
+            (Some(names), true) if names.is_empty() => return Err(functions::unknown(self.top, glob)),
+            (Some(names), true) => return Ok(names),
+            (Some(names), false) if names.is_empty() => {
+                notice!("rperf: '{glob}' matches no function that is loaded now")
+            }
+            _ => {}
+        }
+        Ok(vec![glob.to_owned()])
     }
 
     /// Sets an option that belongs to a tracer. In all but recent kernels, the instances share these.

@@ -23,12 +23,25 @@ fn name_in(line: &str) -> &str {
     line.split_once(' ').map_or(line, |(name, _)| name)
 }
 
+/// `GLOB:mod:MODULE` becomes a pattern for whole lines.
+fn pattern(glob: &str) -> Result<Pattern> {
+    let star = |part| if str::is_empty(part) { "*" } else { part };
+    let for_lines = glob.split_once(":mod:").map(|(name, module)| format!("{} [[]{}]", star(name), star(module)));
+    Pattern::new(for_lines.as_deref().unwrap_or(glob)).with_context(|| format!("'{glob}' is not a valid glob"))
+}
+
+/// The loaded functions that `GLOB:mod:MODULE` stands for.
+pub(super) fn in_module(top: &Tracefs, glob: &str) -> Result<Vec<String>> {
+    let pattern = pattern(glob)?;
+    Ok(available(top)?.lines().filter(|line| pattern.matches(line)).map(|line| name_in(line).to_owned()).collect())
+}
+
 /// Prints the functions that match globs joined by `|` and `&`, each of which may follow a `!`.
 pub fn list_functions(filter: &str, out: &mut dyn Write) -> Result<()> {
     ensure!(!filter.contains(['(', ')']), "a filter has globs with !, & and |, but no parentheses");
     let term = |text: &str| {
         let (wanted, glob) = text.trim().strip_prefix('!').map_or((true, text), |glob| (false, glob));
-        Ok((wanted, Pattern::new(glob.trim()).with_context(|| format!("'{glob}' is not a valid glob"))?))
+        Ok((wanted, pattern(glob.trim())?))
     };
     let choices: Vec<Vec<_>> =
         filter.split('|').map(|all| all.split('&').map(term).collect()).collect::<Result<_>>()?;

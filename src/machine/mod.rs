@@ -68,6 +68,7 @@ impl Machine {
                 RecordType::SWITCH | RecordType::SWITCH_CPU_WIDE => {
                     self.threads.set_running(tid, record.misc & misc::SWITCH_OUT == 0);
                 }
+                RecordType::FINISHED_INIT => self.library.end_module_list(),
                 RecordType::NAMESPACES => self.namespaces(Cursor(record.body()))?,
                 RecordType::BUILD_ID => {
                     let mut features = Features::default();

@@ -32,10 +32,7 @@ impl<'a> Collector<'a> {
     pub fn new(session: &'a Session, spec: &'a Spec) -> Result<Self> {
         // Merging and tables run on this pool.
         let pool = rayon::ThreadPoolBuilder::new().num_threads(pipeline::thread_count()).stack_size(THREAD_STACK_SIZE);
-        // An error with no source says that it has been built before.
-        if let Some(cause) = pool.build_global().err().as_ref().and_then(std::error::Error::source) {
-            return Err(threads::refusal(cause).into());
-        }
+        pool.build_global().err().and_then(threads::pool_refusal).map_or(Ok(()), Err)?;
         let parts = (0..pipeline::thread_count()).map(|_| Mutex::new(Part::new(spec))).collect();
         Ok(Self { session, spec, parts, workers_started: AtomicUsize::new(0) })
     }

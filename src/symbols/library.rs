@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use hashbrown::HashTable;
@@ -25,6 +25,8 @@ pub struct Library {
     /// The latest kernel, which modules belong to.
     kernel: Mutex<Arc<Kernel>>,
     module_starts: Mutex<BTreeSet<u64>>,
+    /// Whether the modules that were there from the start have all been mapped.
+    has_module_list: AtomicBool,
     dsos: Mutex<Dsos>,
 }
 
@@ -44,6 +46,7 @@ impl Library {
             live_files: LiveFiles::default(),
             kernel: Mutex::new(Arc::new(Kernel::new(b"", 0, None))),
             module_starts: Mutex::default(),
+            has_module_list: false.into(),
             dsos: Mutex::default(),
         }
     }
@@ -119,15 +122,27 @@ impl Library {
         }
         let name = module_name(path).or_else(|| path.starts_with(b"/").then(|| base_name(path).to_vec()))?;
         let identity = Identity { build_id: mmap.build_id, ..Identity::new(DsoKind::Module, path, mmap.start) };
+        let mut is_late = false;
         let dso = self.intern(identity, || {
+            is_late = self.has_module_list.load(Ordering::Relaxed);
             let listed = self.origin.listed_kernel_path(&name).filter(|_| path.starts_with(b"["));
             (name, listed.unwrap_or_else(|| path.to_vec()), Source::Module(lock(&self.kernel).clone()))
         });
+        // One that has just been loaded may be under test, and gone before its samples come through.
+        if is_late && self.is_live() {
+            dso.symbol(0);
+        }
         // A module's size counts data that lies elsewhere, so it can reach over the modules after it.
         let mut starts = lock(&self.module_starts);
         starts.insert(mmap.start);
         let room = starts.range(mmap.start..).nth(1).map_or(u64::MAX, |next| next - mmap.start);
         Some(Mapping::new(dso, mmap.start, mmap.length.min(room), 0, true))
+    }
+
+    /// Modules from now on were loaded later, perhaps where earlier ones have been.
+    pub fn end_module_list(&self) {
+        lock(&self.module_starts).clear();
+        self.has_module_list.store(true, Ordering::Relaxed);
     }
 
     fn kernel_at(&self, reference: &[u8], address: u64, build_id: Option<BuildId>) -> Arc<Dso> {

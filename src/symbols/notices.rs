@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::dso::{Dso, Source};
 use super::jit::Jit;
 use super::locate::Trouble;
-use super::origin::Origin;
+use super::origin::{DsoKind, Origin};
 
 /// How each runtime is made to name its code, by the start of a file that it maps.
 const RUNTIMES: [(&[&str], &str); 7] = [
@@ -92,6 +92,13 @@ fn about_kernel(origin: &Origin, dsos: &[Arc<Dso>]) -> Vec<String> {
             }),
         });
     }
+    let is_nameless =
+        |dso: &&Arc<Dso>| dso.kind() == DsoKind::Module && dso.troubles()[0].is_some() && !dso.has_saved_names();
+    // A reason for the kernel is one for its modules too.
+    let modules = listing(dsos.iter().filter(is_nameless)).filter(|_| notices.is_empty());
+    notices.extend(
+        modules.map(|names| format!("no function names for {names}: neither loaded nor found under /lib/modules")),
+    );
     notices
 }
 

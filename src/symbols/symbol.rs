@@ -31,6 +31,10 @@ impl Traits {
         self.0 & !Self::VARIABLE
     }
 
+    pub fn is_variable(self) -> bool {
+        self.has(Self::VARIABLE)
+    }
+
     fn binding(self) -> char {
         ['w', 'l', 'g', 'g'][usize::from(self.0 & 3)]
     }
@@ -58,8 +62,7 @@ pub struct Symbol {
 
 impl Symbol {
     pub(super) fn new(start: u64, size: u64, traits: Traits, raw_name: &[u8], should_demangle: bool) -> Self {
-        let (binding, is_variable, is_label) =
-            (traits.binding(), traits.has(Traits::VARIABLE), !traits.has(Traits::TYPED));
+        let (binding, is_variable, is_label) = (traits.binding(), traits.is_variable(), !traits.has(Traits::TYPED));
         Self {
             start,
             size,

@@ -12,6 +12,9 @@ use super::symbol::{Slots, Symbol, Traits};
 use crate::text::until_nul;
 
 const PAGE: u64 = 4096;
+/// Of a module. Its code is in a few pieces.
+const LARGEST_FUNCTION: u64 = 128 << 10;
+const MOST_ENDS: usize = 16;
 /// More than this at one address are searched, not walked.
 const FEW_ALIASES: usize = 8;
 const BYTES_PER_HINT: u64 = 128;
@@ -67,6 +70,21 @@ impl Builder {
 
     fn push(&mut self, start: u64, size: u64, traits: Traits, pool: u8, name: u32) {
         self.entries.push(Entry { start: start.into(), size: clamped(size), name: name.into(), pool, traits });
+    }
+
+    /// A module's data can lie beyond other modules, so its last function ends with its page and not at that data.
+    pub fn finish_module(self) -> Table {
+        let mut entries: Vec<(u64, bool)> =
+            self.entries.iter().map(|it| (it.start.get(), it.traits.is_variable())).collect();
+        entries.sort_unstable();
+        // Its start-up code lies apart too, so there can be several such ends.
+        let is_last = |index: usize| {
+            entries.get(index + 1).is_none_or(|next| next.1 || next.0 - entries[index].0 > LARGEST_FUNCTION)
+        };
+        let lasts = (0..entries.len()).filter(|&index| !entries[index].1 && is_last(index));
+        let ends: Vec<u64> =
+            lasts.take(MOST_ENDS).map(|index| (entries[index].0 | (PAGE - 1)).saturating_add(1)).collect();
+        self.finish(&ends, false)
     }
 
     /// No symbol without a size reaches across one of `barriers`.

@@ -14,8 +14,18 @@ pub fn spawn_in<'scope, T: Send + 'scope>(
     Builder::new().spawn_scoped(scope, work).map_err(refusal)
 }
 
-pub fn refusal(cause: impl std::fmt::Display) -> io::Error {
-    io::Error::other(format!(
-        "cannot start a thread: {cause}\nRaise 'ulimit -u' or the container's pids limit. RPERF_THREADS=1 needs the fewest."
-    ))
+pub fn refusal(cause: io::Error) -> io::Error {
+    let advice = match cause.kind() {
+        io::ErrorKind::WouldBlock => {
+            "\nRaise 'ulimit -u' or the container's pids limit. RPERF_THREADS=1 needs the fewest."
+        }
+        _ => "",
+    };
+    io::Error::other(format!("cannot start a thread: {cause}{advice}"))
+}
+
+/// For a pool that could not be built. There is no failure if the global one has been built before.
+pub fn pool_refusal(error: rayon::ThreadPoolBuildError) -> Option<io::Error> {
+    let cause = std::error::Error::source(&error)?.downcast_ref::<io::Error>()?;
+    Some(refusal(io::Error::from_raw_os_error(cause.raw_os_error().unwrap_or(libc::EAGAIN))))
 }

@@ -9,6 +9,7 @@ mod cursor;
 mod flow;
 mod go;
 mod kernel_chain;
+mod python;
 mod registers;
 mod rule;
 mod tables;

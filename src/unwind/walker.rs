@@ -7,6 +7,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::cfi::Context;
 use super::cursor::{Candidate, Cursor, follows_call};
+use super::python::Trampolines;
 use super::registers::{self, Isa};
 use super::rule::Rule;
 use super::tables::{Place, Tables};
@@ -28,6 +29,7 @@ pub struct Walker {
     places: HashMap<(u32, u64, bool), Remembered>,
     /// Thousands of places share a few hundred rules, which therefore stay in the cache.
     rules: HashSet<Arc<Rule>>,
+    trampolines: Trampolines,
     context: Context,
 }
 
@@ -40,7 +42,13 @@ struct Remembered {
 
 impl Walker {
     pub fn new(tables: Arc<Tables>) -> Self {
-        Self { tables, places: HashMap::new(), rules: HashSet::new(), context: Context::new_in() }
+        Self {
+            tables,
+            places: HashMap::new(),
+            rules: HashSet::new(),
+            trampolines: Trampolines::default(),
+            context: Context::new_in(),
+        }
     }
 
     /// Appends the sample's user frames to `out`, innermost first. `lookup` searches the process's address space.
@@ -78,14 +86,19 @@ impl Walker {
         // What it means if `next` turns out to be no frame.
         let mut refusal = Stop::UnknownCode;
         let mut recent: Option<&Mapping> = None;
+        // The last frame, if it was in a binary.
+        let mut callee = None;
         for _ in 0..MAX_FRAMES {
             let Candidate { address, is_exact, is_doubtful } = next;
             let inside = address.wrapping_sub(u64::from(!is_exact));
             recent = recent.filter(|mapping| mapping.contains(inside)).or_else(|| cursor.code_at(inside));
             let Some(mapping) = recent else { return refusal };
             let (rule, is_described, is_past_function) = if mapping.dso.kind() == DsoKind::Jit {
-                (&Rule::FramePointer, false, false)
+                let callee = callee.take().filter(|_| isa.arch == Arch::X86_64 && !is_exact);
+                let trampoline = callee.and_then(|callee| self.trampolines.rule(callee, &cursor.registers));
+                (trampoline.unwrap_or(&Rule::FramePointer), false, false)
             } else {
+                callee = Some((mapping, inside));
                 let offset = mapping.offset(address, 0);
                 let known = self.places.entry((mapping.dso.id(), offset, is_exact)).or_insert_with(|| {
                     let Place { rule, is_described, is_past_function } =

@@ -159,9 +159,11 @@ fn note(
         let Some(mapping) = recent.filter(|mapping| mapping.dso.kind() != DsoKind::Anonymous) else { continue };
         let offset = mapping.offset(address, time);
         if seen.insert((mapping.dso.id(), offset)) {
-            // A container's files can be opened only while its process lives.
-            if !mapping.dso.kind().is_kernel() {
-                mapping.dso.binary();
+            // A container's files can be opened only while its process lives, and a module's names while it is loaded.
+            match mapping.dso.kind() {
+                DsoKind::Module => _ = mapping.dso.symbol(offset),
+                kind if !kind.is_kernel() => _ = mapping.dso.binary(),
+                _ => {}
             }
             out.hits.push((mapping.dso.clone(), offset));
         }

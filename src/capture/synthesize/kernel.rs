@@ -1,5 +1,6 @@
 //! The mappings of the kernel's image and its modules.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 
@@ -8,23 +9,71 @@ use crate::perfdata::record::Mmap;
 use crate::symbols::{running_kernel_build_id, running_module_build_id};
 use crate::sys::procfs::hex;
 
-/// Shows each mapping of the running kernel. With `text_only`, the image ends where its code does.
-pub fn kernel_mappings(text_only: bool, mut visit: impl FnMut(&Mmap<'_>)) {
-    let mut add = |start, length, offset, build_id: Option<BuildId>, path: String| {
-        let (protection, path) = (libc::PROT_EXEC as u32, path.as_bytes());
-        let mmap = Mmap { pid: -1, start, length, offset, build_id, protection, path, ..Mmap::default() };
-        visit(&mmap);
-    };
-    if let Some((anchor, start, end)) = image(text_only) {
+/// How much of the kernel's image its mapping covers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Image {
+    Code,
+    Whole,
+    /// The same, but if addresses are hidden from this user, a mapping of zeros says so to readers.
+    WholeOrZeros,
+}
+
+/// Shows each mapping of the running kernel.
+pub fn kernel_mappings(part: Image, mut visit: impl FnMut(&Mmap<'_>)) {
+    let zeros = || (part == Image::WholeOrZeros).then(|| ("_text".to_owned(), 0, 0));
+    if let Some((anchor, start, end)) = image(part == Image::Code).or_else(zeros) {
         // Readers find where KASLR put the kernel from the symbol in the name and its address in the offset.
-        add(start, end - start, start, running_kernel_build_id(), format!("[kernel.kallsyms]{anchor}"));
+        let path = format!("[kernel.kallsyms]{anchor}");
+        visit(&Mmap { offset: start, ..code(start, end - start, running_kernel_build_id(), &path) });
     }
-    for line in fs::read_to_string("/proc/modules").unwrap_or_default().lines() {
-        let [name, size, _, _, _, address, ..] = line.split(' ').collect::<Vec<_>>()[..] else { continue };
-        if let (Ok(size), Some(start @ 1..)) = (size.parse(), hex(address)) {
-            add(start, size, 0, running_module_build_id(name), format!("[{name}]"));
-        }
+    loaded_modules().iter().for_each(|module| module.visit(module.size, &mut visit));
+}
+
+fn code(start: u64, length: u64, build_id: Option<BuildId>, path: &str) -> Mmap<'_> {
+    let (protection, path) = (libc::PROT_EXEC as u32, path.as_bytes());
+    Mmap { pid: -1, start, length, build_id, protection, path, ..Mmap::default() }
+}
+
+#[derive(Clone)]
+pub struct Module {
+    name: String,
+    start: u64,
+    /// It counts data that lies elsewhere.
+    size: u64,
+    /// The distance to the next module.
+    room: u64,
+}
+
+impl Module {
+    pub fn is(&self, other: &Self) -> bool {
+        (self.start, self.size, &self.name) == (other.start, other.size, &other.name)
     }
+
+    /// Shows a mapping that leaves the other modules' alone.
+    pub(super) fn visit_among_others(&self, visit: impl FnMut(&Mmap<'_>)) {
+        self.visit(self.size.min(self.room), visit);
+    }
+
+    fn visit(&self, length: u64, mut visit: impl FnMut(&Mmap<'_>)) {
+        visit(&code(self.start, length, running_module_build_id(&self.name), &format!("[{}]", self.name)));
+    }
+}
+
+/// Those whose addresses this user may see, and that have a build id to read if they will have one.
+pub fn loaded_modules() -> Vec<Module> {
+    let parse = |line: &str| {
+        let [name, size, _, _, state, address, ..] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
+        let is_ready = state != "Loading" || running_module_build_id(name).is_some();
+        let start = hex(address).filter(|&start| start != 0 && is_ready)?;
+        Some(Module { name: name.to_owned(), start, size: size.parse().ok()?, room: u64::MAX })
+    };
+    let mut modules: Vec<Module> =
+        fs::read_to_string("/proc/modules").unwrap_or_default().lines().filter_map(parse).collect();
+    let starts: BTreeSet<u64> = modules.iter().map(|module| module.start).collect();
+    for module in &mut modules {
+        module.room = starts.range(module.start..).nth(1).map_or(u64::MAX, |next| next - module.start);
+    }
+    modules
 }
 
 /// The image's first symbol, its address, and the image's end. `None` for a user who may not see addresses.

@@ -10,7 +10,7 @@ use hashbrown::HashMap;
 use rayon::prelude::*;
 use zerocopy::IntoBytes;
 
-pub use self::kernel::kernel_mappings;
+pub use self::kernel::{Image, Module, kernel_mappings, loaded_modules};
 pub use self::tasks::Subjects;
 use super::host::add_bpf_programs;
 use crate::perfdata::features::Features;
@@ -39,12 +39,17 @@ impl Default for Synthesis {
 
 impl Synthesis {
     /// The records end as those of `attr` do, and are of the kinds that `side_band` asks the kernel for.
-    pub(super) fn records(&self, attr: &Attr, side_band: AttrFlags, subjects: &Subjects<'_>) -> Result<Vec<u8>> {
-        let mut ending = Vec::new();
-        SampleId { pid: 0, tid: 0, cpu: 0, ..SampleId::default() }.write(attr, &mut ending);
+    pub(super) fn records(
+        &self,
+        attr: &Attr,
+        side_band: AttrFlags,
+        image: Image,
+        subjects: &Subjects<'_>,
+    ) -> Result<Vec<u8>> {
+        let ending = ending(attr);
         let new_records = || Records { bytes: Vec::new(), ending: &ending, side_band };
         let mut records = new_records();
-        kernel_mappings(false, |mmap| records.add_mapping(mmap, CpuMode::Kernel, 0));
+        kernel_mappings(image, |mmap| records.add_mapping(mmap, CpuMode::Kernel, 0));
         if side_band.contains(AttrFlags::KSYMBOL) {
             describe_bpf_programs(&mut records);
         }
@@ -65,13 +70,28 @@ impl Synthesis {
                 1 => processes.iter().map(describe).collect(),
                 count => {
                     let pool = rayon::ThreadPoolBuilder::new().num_threads(count).build();
-                    pool.context("cannot start threads")?.install(|| processes.par_iter().map(describe).collect())
+                    pool.context("cannot start a thread")?.install(|| processes.par_iter().map(describe).collect())
                 }
             };
             records.bytes.extend(parts.concat());
         }
         Ok(records.bytes)
     }
+}
+
+/// Records for modules that have just been loaded.
+pub(super) fn describe_modules(attr: &Attr, modules: &[Module]) -> Vec<u8> {
+    let mut records = Records { bytes: Vec::new(), ending: &ending(attr), side_band: AttrFlags::empty() };
+    for module in modules {
+        module.visit_among_others(|mmap| records.add_mapping(mmap, CpuMode::Kernel, 0));
+    }
+    records.bytes
+}
+
+fn ending(attr: &Attr) -> Vec<u8> {
+    let mut ending = Vec::new();
+    SampleId { pid: 0, tid: 0, cpu: 0, ..SampleId::default() }.write(attr, &mut ending);
+    ending
 }
 
 fn describe_bpf_programs(records: &mut Records<'_>) {

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::framework::{Command, Options, usage_error};
 use super::shared::{Input, InputFlags, Output};
-use crate::capture::kernel_mappings;
+use crate::capture::{Image, kernel_mappings};
 use crate::perfdata::BuildId;
 use crate::perfdata::features::bit;
 use crate::pipeline::Totals;
@@ -66,7 +66,7 @@ fn run(words: &[OsString]) -> Result<u8> {
         writeln!(out, "{}", running_kernel_build_id().context("/sys/kernel/notes holds no build id")?)?;
     } else if flags.kernel_maps {
         let mut lines = String::new();
-        kernel_mappings(true, |mmap| {
+        kernel_mappings(Image::Code, |mmap| {
             // The kernel's path ends in the name of its first symbol.
             let name = mmap.path.split_inclusive(|byte| *byte == b']').next().unwrap_or_default();
             let (start, end) = (mmap.start, mmap.start.saturating_add(mmap.length));

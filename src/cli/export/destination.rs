@@ -10,7 +10,7 @@ use tempfile::NamedTempFile;
 
 use crate::cli::record::destination::open_special;
 use crate::cli::shared::Output;
-use crate::cli::shared::paths::{follow_trusted_links, is_recording, is_special};
+use crate::cli::shared::paths::{Target, folder_of, is_recording, resolve};
 
 const BUFFER_SIZE: usize = 64 << 10;
 
@@ -28,14 +28,12 @@ impl Destination {
         if name == "-" || name == "/dev/stdout" {
             return Ok(Self::Stdout);
         }
-        let open = || {
-            let path = follow_trusted_links(name)?;
-            if let Some(metadata) = fs::metadata(name).ok().filter(is_special) {
-                ensure!(!metadata.is_dir(), "it is a directory");
-                return open_special(name, &metadata).map(Self::Special);
+        let open = || match resolve(name)? {
+            Target::Special(seen) => open_special(name, &seen).map(Self::Special),
+            Target::Path(path) => {
+                ensure!(!is_recording(&path), "it is a recording, which would be lost; -i names the input");
+                create_beside(&path).map(|_| Self::File(path))
             }
-            ensure!(!is_recording(&path), "it is a recording, which would be lost; -i names the input");
-            create_beside(&path).map(|_| Self::File(path))
         };
         open().with_context(|| format!("cannot write to {}", name.display()))
     }
@@ -76,8 +74,4 @@ fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Res
 fn create_beside(path: &Path) -> Result<NamedTempFile> {
     let create = |path: &Path| File::create_new(path);
     Ok(tempfile::Builder::new().prefix(".rperf-").make_in(folder_of(path), create)?)
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."))
 }

@@ -165,6 +165,7 @@ fn add_globs(globs: &mut Vec<String>, value: Value<'_>) -> Result<()> {
     let given: Vec<&str> = value.list()?.flat_map(str::split_whitespace).collect();
     ensure!(!given.is_empty(), "it needs a function's name or a glob");
     for glob in given {
+        ensure!(!glob.starts_with('!'), "'{glob}' would filter nothing: -N and -g leave functions out");
         // The kernel would take anything else as a command to run on each call, or a number as an index.
         let is_name = glob.split(':').nth(1).is_none_or(|command| command == "mod") && glob.parse::<u64>().is_err();
         ensure!(is_name, "'{glob}' is not a function, a glob or GLOB:mod:MODULE");

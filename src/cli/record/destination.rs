@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 use nix::unistd::{dup2_stdout, geteuid};
 use tempfile::TempPath;
 
-use crate::cli::shared::paths::{follow_trusted_links, is_special, is_trusted};
+use crate::cli::shared::paths::{Target, folder_of, is_same_file, is_trusted, open_in_place, resolve};
 
 const DEFAULT_NAME: &str = "perf.data";
 const PRIVATE: u32 = 0o600;
@@ -22,7 +22,7 @@ pub struct Destination {
     file: File,
     /// As the user named it. `None` is standard output.
     pub name: Option<PathBuf>,
-    /// With links followed.
+    /// With links followed. Empty unless it is a regular file with a name.
     path: PathBuf,
     pub is_pipe: bool,
     state: State,
@@ -52,23 +52,23 @@ impl Destination {
     }
 
     fn open_named(name: &Path) -> Result<Self> {
-        let path = follow_trusted_links(name)?;
-        let (file, state) = match fs::metadata(name) {
-            Ok(metadata) if metadata.is_dir() => bail!("it is a directory"),
-            Ok(metadata) if is_special(&metadata) => (open_special(name, &metadata)?, State::Settled),
-            _ => match claim(&path)? {
-                Some(file) => (file, State::Borrowed),
-                None => create_beside(&path).map(|(file, temporary)| (file, State::Temporary(temporary)))?,
+        let (file, path, state) = match resolve(name)? {
+            Target::Special(seen) => (open_special(name, &seen)?, None, State::Settled),
+            Target::Path(path) => match claim(&path)? {
+                Some(file) => (file, Some(path), State::Borrowed),
+                None => {
+                    create_beside(&path).map(|(file, temporary)| (file, Some(path), State::Temporary(temporary)))?
+                }
             },
         };
         let own = file.metadata()?;
         let is_pipe = own.file_type().is_fifo();
-        if (is_pipe || own.nlink() == 0)
-            && fs::metadata("/dev/stdout").is_ok_and(|it| (it.dev(), it.ino()) == (own.dev(), own.ino()))
+        if (is_pipe || own.is_file() && path.is_none())
+            && fs::metadata("/dev/stdout").is_ok_and(|it| is_same_file(&it, &own))
         {
             dup2_stdout(io::stderr())?;
         }
-        Ok(Self { file, name: Some(name.to_owned()), path, is_pipe, state })
+        Ok(Self { file, name: Some(name.to_owned()), path: path.unwrap_or_default(), is_pipe, state })
     }
 
     pub fn file(&self) -> io::Result<File> {
@@ -76,7 +76,7 @@ impl Destination {
     }
 
     pub fn is_regular(&self) -> bool {
-        !self.is_pipe && self.file.metadata().is_ok_and(|metadata| !is_special(&metadata))
+        !self.path.as_os_str().is_empty()
     }
 
     /// Gives the file its name. An earlier recording of that name becomes `.old`.
@@ -130,19 +130,14 @@ fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     path.with_added_extension(suffix)
 }
 
-/// A FIFO, a device such as `/dev/null`, or a deleted file.
+/// A FIFO, a device such as `/dev/null`, or a file with no path.
 pub fn open_special(name: &Path, seen: &Metadata) -> Result<File> {
     // A pipe that is reached through /dev/fd has no place where it could have been planted.
-    let is_inherited = fs::canonicalize(name).is_err();
+    let is_inherited = seen.is_file() || fs::canonicalize(name).is_err();
     ensure!(is_inherited || is_trusted(seen), "it is not a regular file, and belongs to another user");
     ensure!(!seen.file_type().is_block_device(), "it is a disk");
-    let file = File::options().write(true).custom_flags(libc::O_NOCTTY).open(name)?;
-    let opened = file.metadata()?;
-    ensure!((opened.dev(), opened.ino()) == (seen.dev(), seen.ino()), "it was replaced while it was being opened");
+    let file = open_in_place(name, seen, false)?;
     ensure!(!file.is_terminal(), "it is a terminal, and a recording is not text");
-    if opened.is_file() {
-        file.set_len(0)?;
-    }
     Ok(file)
 }
 
@@ -168,7 +163,7 @@ fn may_replace(path: &Path, folder: &Path) -> bool {
 }
 
 fn create_beside(path: &Path) -> Result<(File, TempPath)> {
-    let folder = path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
+    let folder = folder_of(path);
     ensure!(
         [path, &with_suffix(path, "old")].iter().all(|path| may_replace(path, folder)),
         "it, or its .old copy, belongs to another user"

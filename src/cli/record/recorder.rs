@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use hashbrown::HashMap;
@@ -12,14 +12,12 @@ use super::flags::Flags;
 use super::messages;
 use super::output::{Output, Written};
 use crate::capture::stacks::Stacks;
-use crate::capture::{Consumer, Drain, Request, Run, Session, Wake};
+use crate::capture::{Consumer, Drain, LOOK_INTERVAL, Request, Run, Session, Wake};
+use crate::notice;
 use crate::perfdata::RecordType;
 use crate::perfdata::features::Features;
 use crate::perfdata::record::write_record;
 use crate::sys::signals::Signal;
-
-/// How often the output is looked at, for its size and for failure.
-const TICK: Duration = Duration::from_millis(50);
 
 pub struct Recorder<'a> {
     flags: &'a Flags,
@@ -92,11 +90,14 @@ impl<'a> Recorder<'a> {
         let switching = &self.flags.switching;
         loop {
             let switch_time = switching.time.map(|time| self.file_started + time);
-            let wake = run.wait([Some(Instant::now() + TICK), switch_time].into_iter().flatten().min())?;
+            let wake = run.wait([Some(Instant::now() + LOOK_INTERVAL), switch_time].into_iter().flatten().min())?;
             match &wake {
                 Wake::Ended => return Ok(()),
                 Wake::Request(request) => self.obey(request)?,
                 _ => {}
+            }
+            if let Some(text) = self.session.look_for_changes(&self.drain).filter(|_| !self.flags.quiet) {
+                notice!("rperf: {text}");
             }
             let (size, is_full) = self.output.progress().unwrap_or_default();
             if is_full {

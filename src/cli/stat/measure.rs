@@ -13,6 +13,7 @@ use crate::capture::{
     Control, Counter, Counters, Delay, Descriptor, Outcome, Places, Purpose, Request, Run, Target, Wake,
 };
 use crate::event::Event;
+use crate::perfdata::attr::{AttrFlags, kind};
 use crate::perfdata::sample::ReadValue;
 use crate::sys::locale::signal_description;
 use crate::sys::procfs;
@@ -186,10 +187,16 @@ impl Session<'_> {
             notice!("{}", attr_block(&event.attr, &event.name, &[]));
         }
         let counters = Counters::open(self.events, &places, Purpose::Count)?;
-        self.unsupported |= !counters.0.iter().all(Counter::is_supported);
-        for diagnosis in counters.0.iter().filter(|_| flags.verbosity > 0).filter_map(Counter::why_unsupported) {
+        // A software event is refused only for its cgroup, which the table would not show.
+        let is_puzzling = |it: &&Counter| it.event.cgroup.is_some() && it.event.attr.kind == kind::SOFTWARE;
+        let explained =
+            counters.0.iter().filter(|it| flags.verbosity > 0 || is_puzzling(it) && !self.unsupported && !flags.quiet);
+        for diagnosis in
+            explained.filter_map(Counter::why_unsupported).take(if flags.verbosity > 0 { usize::MAX } else { 1 })
+        {
             notice!("{diagnosis}");
         }
+        self.unsupported |= !counters.0.iter().all(Counter::is_supported);
         let grouping = Grouping {
             aggregation: flags.aggregation,
             merge_uncore: !flags.no_merge,
@@ -213,6 +220,9 @@ impl Session<'_> {
         let killed_by = outcome.own_signal().filter(|signal| Some(*signal) != interrupt && !self.flags.quiet);
         if let Some((signal, program)) = killed_by.zip(self.flags.target.command.first()) {
             notice!("{}: {}", printable(program.as_bytes()), signal_description(signal));
+        }
+        if let Some(cpu) = counters.0.iter().zip(readings).find_map(stopped_cpu).filter(|_| !self.flags.quiet) {
+            notice!("rperf: CPU {cpu} went offline, and was not counted from then on");
         }
         for (counter, readings) in counters.0.iter().zip(readings).filter(|_| self.flags.verbosity > 0) {
             let sum = |field: fn(&ReadValue) -> u64| readings.iter().map(field).fold(0, u64::saturating_add);
@@ -252,6 +262,19 @@ impl Session<'_> {
         }
         Ok(())
     }
+}
+
+/// A CPU on which the kernel switched a counter off early.
+fn stopped_cpu((counter, readings): (&Counter, &Vec<ReadValue>)) -> Option<u32> {
+    /// Far more nanoseconds than switching all CPUs on or off takes.
+    const GAP: u64 = 500_000_000;
+    let longest = readings.iter().map(|reading| reading.time_enabled).max()?;
+    let (early, _) = counter.descriptors.iter().zip(readings).find(|(_, it)| longest - it.time_enabled > GAP)?;
+    early.cpu.filter(|_| {
+        early.thread.is_none()
+            && counter.event.cgroup.is_none()
+            && !counter.event.attr.flags.contains(AttrFlags::PINNED)
+    })
 }
 
 /// What `-a --per-thread` measures.

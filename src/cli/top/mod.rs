@@ -9,7 +9,6 @@ mod text;
 use std::ffi::OsString;
 use std::io::{BufWriter, Write};
 use std::thread;
-use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use crossbeam_channel::{Receiver, Sender, unbounded};
@@ -20,9 +19,6 @@ use super::framework::{Command, usage_error};
 use crate::notice;
 use crate::sys::threads;
 use crate::view::browser::{self, Control, Setup, Update};
-
-/// How long an order from the browser can wait.
-const CONTROL_INTERVAL: Duration = Duration::from_millis(50);
 
 pub static COMMAND: Command = Command {
     name: "top",
@@ -95,7 +91,7 @@ fn serve(sampler: &mut Sampler, controls: &Receiver<Control>, updates: &Sender<U
                 true
             }
             Ok(Control::ToggleFreezing) => sampler.toggle_freezing().map(|()| true)?,
-            Err(_) => sampler.wait(Some(Instant::now() + CONTROL_INTERVAL), None)?.is_some(),
+            Err(_) => sampler.wait(None)?.is_some(),
         };
         if has_news {
             let _ = updates.send(Update::Snapshot(sampler.snapshot()));

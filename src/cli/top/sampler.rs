@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::feed::{Feed, Inlet};
 use super::flags::Flags;
 use super::history::History;
-use crate::capture::{self, Consumer, Drain, Purpose, Run, Target, Wake, host_features};
+use crate::capture::{self, Consumer, Drain, LOOK_INTERVAL, Purpose, Run, Target, Wake, host_features};
 use crate::cli::record::describe_run;
 use crate::notice;
 use crate::perfdata::attr::kind;
@@ -29,7 +29,7 @@ const FIRST_DELAY: Duration = Duration::from_millis(500);
 /// How often the memory that a busy spell took is given back.
 const RELEASE_INTERVAL: Duration = Duration::from_secs(20);
 
-/// Why [`Sampler::wait`] returned before its deadline.
+/// Why [`Sampler::wait`] returned, unless only because its moment had passed.
 pub enum News {
     Refreshed,
     Readable,
@@ -113,10 +113,12 @@ impl Sampler {
         self.activity.is_frozen
     }
 
-    /// Waits for the next refresh, and makes it. The end brings a last one, with all that was still on its way.
-    pub fn wait(&mut self, deadline: Option<Instant>, keys: Option<BorrowedFd<'_>>) -> Result<Option<News>> {
+    /// Waits a moment, and makes the next refresh if it is due. The end brings a last one, with all that was still on its way.
+    pub fn wait(&mut self, keys: Option<BorrowedFd<'_>>) -> Result<Option<News>> {
         let refresh = (!self.activity.is_frozen).then_some(self.next_refresh);
-        match self.run.wait_or_read(deadline.into_iter().chain(refresh).min(), keys)? {
+        let news = self.capture.look_for_changes(&self.drain);
+        self.capture.notices.extend(news);
+        match self.run.wait_or_read(refresh.into_iter().chain([Instant::now() + LOOK_INTERVAL]).min(), keys)? {
             Wake::Readable => return Ok(Some(News::Readable)),
             Wake::Ended => {
                 self.activity.has_ended = true;

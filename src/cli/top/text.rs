@@ -63,7 +63,7 @@ pub fn show(flags: &Flags, sampler: &mut Sampler) -> Result<()> {
     let mut pages = Pages { flags, sampler, out, annotated, debug_info: Lines::default(), dialogue: None };
     while !pages.sampler.has_ended() {
         let mut key = [0];
-        match (pages.sampler.wait(None, keys.as_ref().map(File::as_fd))?, &mut keys) {
+        match (pages.sampler.wait(keys.as_ref().map(File::as_fd))?, &mut keys) {
             (Some(News::Readable), Some(input)) => match input.read(&mut key) {
                 Ok(1)
                     if pages.dialogue.as_ref().is_none_or(|it| matches!(it, Dialogue::Help))
@@ -74,7 +74,7 @@ pub fn show(flags: &Flags, sampler: &mut Sampler) -> Result<()> {
                 Ok(1) => pages.press(key[0])?,
                 _ => (keys, pages.dialogue) = (None, None),
             },
-            _ if pages.dialogue.is_none() => pages.print()?,
+            (Some(_), _) if pages.dialogue.is_none() => pages.print()?,
             _ => {}
         }
         pages.out.flush()?;

@@ -63,11 +63,12 @@ impl Kallsyms {
                 // Arm's `$x` and `$d` only mark where code and data start.
                 if line.address != 0 && !line.name.starts_with(b"$") {
                     let table = line.module.map_or(&mut core, |module| modules.entry_ref(module).or_default());
-                    table.add(line.address, 0, Traits::new(binding, true, b"DdBb".contains(&line.kind)), line.name);
+                    let is_variable = b"DdBb".contains(&line.kind);
+                    table.add(line.address, 0, Traits::new(binding, true, is_variable), line.name);
                 }
             }
         }
-        let modules = modules.into_iter().map(|(name, table)| (name, table.finish(&[], false)));
+        let modules = modules.into_iter().map(|(name, table)| (name, table.finish_module()));
         Self { core: core.finish(&[], false), modules: modules.collect() }
     }
 }
@@ -96,5 +97,11 @@ mod tests {
         assert_eq!((core.find(0x101f).unwrap().name(), core.start_of(b"_text")), ("start", Some(0x1000)));
         assert!(core.find(0x9000).is_none());
         assert_eq!(modules[b"[m]".as_slice()].find(0x900f).unwrap().name(), "a");
+    }
+
+    #[test]
+    fn a_modules_last_function_does_not_reach_to_its_data() {
+        let module = &Kallsyms::parse(["9010 t last [m]\nf000 d data [m]".into()]).modules[b"[m]".as_slice()];
+        assert_eq!([0x9fff, 0xa000].map(|address| module.find(address).is_some()), [true, false]);
     }
 }

@@ -32,3 +32,35 @@ fn modules_and_kernel_memory() {
         assert!(listing.lines().any(named_call), "{listing}");
     }
 }
+
+const CHANGES: &str = r#"export HOME=/tmp
+cp rperf /tmp; results=$PWD; cd /tmp
+reads='dd if=/dev/ram0 of=/dev/null bs=4k iflag=direct status=none count=20000'
+./rperf record -e cpu-clock -F 2000 -o perf.data sh -c "insmod brd.ko rd_nr=1 rd_size=100000; $reads; sleep 3; rmmod brd"
+./rperf report -s dso,sym >"$results/late.txt"
+insmod brd.ko rd_nr=1 rd_size=100000
+./rperf ftrace -F '*:mod:brd' >"$results/listed.txt"
+./rperf ftrace -G '*:mod:brd' dd if=/dev/ram0 of=/dev/null bs=4k iflag=direct count=1 >"$results/graph.txt"
+
+cpu=/sys/devices/system/cpu/cpu1/online
+for command in 'record -o perf.data -F 99' 'stat -e cs'; do
+  ./rperf $command -a sh -c "echo 0 >$cpu; sleep 1; echo 1 >$cpu"
+done 2>"$results/cpus.txt"
+
+echo 2 >/proc/sys/kernel/kptr_restrict
+{ ./rperf record -e cpu-clock -o perf.data ls; ./rperf report; } >/dev/null 2>"$results/hidden.txt"
+"#;
+
+#[test]
+fn modules_and_cpus_that_come_and_go_and_hidden_addresses() {
+    let scratch = Scratch::new();
+    let cache = std::env::var("RPERF_DEV_CACHE").unwrap_or("/var/cache/rperf-dev".into());
+    scratch.guest("new", &format!("cp {cache}/guest-new/brd.ko /tmp\n{CHANGES}")).ok();
+    let late = scratch.read("late.txt");
+    assert!(late.lines().any(|row| row.contains("[brd]") && row.contains("brd_submit_bio")), "{late}");
+    assert!(scratch.read("listed.txt").contains("brd_submit_bio [brd]\n"));
+    assert!(scratch.read("graph.txt").contains("brd_submit_bio"));
+    let cpus = scratch.read("cpus.txt");
+    assert!(cpus.contains("online CPUs changed from 0-1 to 0") && cpus.contains("CPU 1 went offline"), "{cpus}");
+    assert_eq!(scratch.read("hidden.txt").matches("hides its addresses").count(), 2, "{}", scratch.read("hidden.txt"));
+}

@@ -2,6 +2,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -71,11 +72,26 @@ KEEP void descend(int levels) {
     sink++;
 }
 
+KEEP void _PyEval_EvalFrameDefault(void) {
+    spin();
+    sink++;
+}
+
+// As `python -X perf` does on x86-64: sub $8, %rsp; call *%rdi; add $8, %rsp; ret
+KEEP void interpret(void) {
+    const char trampoline[] = "\x48\x83\xec\x08\xff\xd7\x48\x83\xc4\x08\xc3";
+    void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    ((void (*)(void (*)(void)))memcpy(code, trampoline, sizeof trampoline))(_PyEval_EvalFrameDefault);
+    sink++;
+}
+
 int main(int argc, char **argv) {
     signal(SIGSEGV, handler);
     if (!strcmp(argv[argc - 1], "signal"))
         sink = victim(NULL);
     split(!strcmp(argv[argc - 1], "cold"));
+    if (!strcmp(argv[argc - 1], "python"))
+        interpret();
     descend(3);
     if (!strcmp(argv[argc - 1], "label"))
         labelled();

@@ -162,7 +162,7 @@ fn a_limit_on_threads_is_named_and_costs_no_earlier_recording() {
 }
 
 #[test]
-fn a_deleted_file_is_written_through_its_descriptor() {
+fn a_deleted_or_hidden_file_is_written_through_its_descriptor() {
     let scratch = Scratch::new();
     scratch.rperf("record -o perf.data -e cs,page-faults true").ok();
     for line in ["record -o @ true", "stat -o @ true", "list -o @ sw", "export --format folded -o @"] {
@@ -170,4 +170,8 @@ fn a_deleted_file_is_written_through_its_descriptor() {
             format!("exec 7>gone; rm gone; $RPERF {} && test -s /dev/fd/7 && ls", line.replace('@', "/dev/fd/7"));
         assert_eq!(scratch.shell(&script).ok(), "perf.data\n", "{line}");
     }
+    let hidden = "mkdir outer inner; echo keep >inner/out
+        unshare -m sh -c 'mount --bind inner outer; $RPERF stat -x, -e cs -o /dev/stdout true' >outer/out";
+    scratch.shell(hidden).ok();
+    assert!(scratch.read("outer/out").contains(",cs,") && scratch.read("inner/out") == "keep\n");
 }

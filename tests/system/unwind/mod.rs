@@ -200,7 +200,7 @@ fn registers_that_were_asked_for_stay() {
 }
 
 #[test]
-fn an_interrupted_first_instruction_a_long_jump_a_label_and_a_cold_part() {
+fn first_instructions_long_jumps_trampolines_labels_and_cold_parts() {
     let scratch = Scratch::new();
     scratch.compile("cc -O1 -fno-toplevel-reorder -falign-functions=1", "unwind/corners.c");
     let by_perf = record_complete(&scratch, "./corners signal");
@@ -210,6 +210,8 @@ fn an_interrupted_first_instruction_a_long_jump_a_label_and_a_cold_part() {
         handled.for_each(|stack| assert!(stack.functions.join(" ").contains(" victim main "), "{:?}", stack.functions));
     }
     record_complete(&scratch, "./corners jump");
+    let interpreted = record_complete(&scratch, "./corners python");
+    assert!(interpreted.iter().any(|stack| stack.functions.join(" ").contains("Default [unknown] interpret main ")));
     let labelled = record_complete(&scratch, "./corners label");
     assert!(
         labelled
