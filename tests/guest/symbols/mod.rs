@@ -47,7 +47,7 @@ for command in 'record -o perf.data -F 99' 'stat -e cs'; do
   ./rperf $command -a sh -c "echo 0 >$cpu; sleep 1; echo 1 >$cpu"
 done 2>"$results/cpus.txt"
 
-echo 2 >/proc/sys/kernel/kptr_restrict
+rm -r .cache; echo 2 >/proc/sys/kernel/kptr_restrict
 { ./rperf record -e cpu-clock -o perf.data ls; ./rperf report; } >/dev/null 2>"$results/hidden.txt"
 "#;
 

@@ -20,9 +20,9 @@ fn known_chains_on_arm64() {
         std::fs::rename(scratch.compile(&compiler, "unwind/chains.c"), scratch.path(name)).unwrap();
     }
     let runs = [
-        ("bare", "plain sorting signalled recursion threads forked vdso plt realigned"),
+        ("bare", "plain sorting signalled recursion vdso plt realigned"),
         ("signed", "plain signalled generated"),
-        ("bare", "executed"),
+        ("bare", "threads forked executed"),
         ("signed", "beyond"),
         ("untabled", "plain"),
     ];
@@ -36,8 +36,8 @@ fn known_chains_on_arm64() {
 
     for (run, (program, cases)) in runs[..3].iter().enumerate() {
         let (summary, stacks) = (scratch.read(&format!("{run}.txt")), stacks(run));
-        // Here `execve`, in which a process has no stack, takes as long as the case itself.
-        assert!(complete_share(&summary) >= 99.0 || *cases == "executed", "{program}: {summary}");
+        // Here `clone` and `execve`, in which the kernel cannot copy a stack, can take as long as the cases themselves.
+        assert!(complete_share(&summary) >= 99.0 || cases.ends_with("executed"), "{program}: {summary}");
         for (thread, chain) in cases.split(' ').map(chain_of) {
             assert_chain(program, &stacks, thread, &chain);
         }
