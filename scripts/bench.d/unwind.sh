@@ -65,16 +65,17 @@ lost 'Lost samples at 4 kHz, every core busy, as root' 0 0 8192
 lost 'Lost as a plain user' 0 65534 8192
 lost 'Lost under `ulimit -l 64`' 'under 0.1%' 65534 64
 
-# The workload times itself, and the quickest of 25 runs counts, with and without the recorder by turns.
+# The workload times itself once the recorder has settled. It runs with and without it by turns, and the middle one of
+# 25 pairs counts.
 slowdown() {
   local work='import json, time
-start = time.perf_counter()
-for _ in range(1500): json.loads(json.dumps([{"a": [i, "b"]} for i in range(200)]))
+for rounds in 1000, 1500:
+    start = time.perf_counter()
+    for _ in range(rounds): json.loads(json.dumps([{"a": [i, "b"]} for i in range(200)]))
 print(time.perf_counter() - start)'
   for _ in {1..25}; do
     echo "$(/usr/bin/python3 -c "$work") $("$1" record -q -N "$stacks" -F 4000 -o stacks.data /usr/bin/python3 -c "$work")"
-  done | awk 'NR == 1 || $1 < alone { alone = $1 } NR == 1 || $2 < recorded { recorded = $2 }
-    END { printf "%.1f%%", 100 * (recorded / alone - 1) }'
+  done | awk '{ printf "%.1f%%\n", 100 * ($2 / $1 - 1) }' | sort -n | sed -n 13p
 }
 stacks=-g
 both 'Workload slowdown with `-g` at 4 kHz' 5% slowdown

@@ -17,6 +17,8 @@ use crate::perfdata::routing::{Route, Router};
 use crate::perfdata::{Attr, AttrFlags, RawRecord, Record, RecordType, Sample, SampleType};
 
 const BATCH_ITEMS: usize = 4096;
+/// Bounds the memory that waiting batches hold, whatever the size of their records.
+const BATCH_MEMORY: usize = 1 << 20;
 /// The rest of a larger record is a stack snapshot, which adds little to the work and nothing to the output.
 const COUNTED_BYTES: u16 = 2048;
 const THREAD_CACHE_SIZE: usize = 512;
@@ -103,6 +105,7 @@ struct Stage<'a, 's, D> {
     switch: EventSwitch,
     batch: Batch<'a>,
     batch_bytes: usize,
+    batch_memory: usize,
     thread_cache: Box<[CachedThread; THREAD_CACHE_SIZE]>,
     generation: u64,
     dispatch: D,
@@ -127,6 +130,7 @@ impl<'a, 's, D: FnMut(Batch<'a>) -> bool> Stage<'a, 's, D> {
             batch: Batch::new(session, machine.system.clone()),
             machine,
             batch_bytes: 0,
+            batch_memory: 0,
             thread_cache: Box::new([CachedThread::default(); THREAD_CACHE_SIZE]),
             generation: 1,
             dispatch,
@@ -222,6 +226,7 @@ impl<'a, 's, D: FnMut(Batch<'a>) -> bool> Stage<'a, 's, D> {
     fn add(&mut self, entry: Entry, block: &Arc<Block>, amendment: Option<Amendment>) {
         if self.batch.slots.len() >= BATCH_ITEMS
             || self.batch_bytes >= self.sequencer.plan.batch_bytes
+            || self.batch_memory >= BATCH_MEMORY
             || !Arc::ptr_eq(&self.batch.system, &self.machine.system)
         {
             self.dispatch();
@@ -242,6 +247,7 @@ impl<'a, 's, D: FnMut(Batch<'a>) -> bool> Stage<'a, 's, D> {
         let (offset, block, event) = (entry.offset, block as u16, entry.event);
         batch.slots.push(Slot { offset, size: entry.size, block, thread, event, amendment, parallelism });
         self.batch_bytes += usize::from(entry.size.min(COUNTED_BYTES));
+        self.batch_memory += usize::from(entry.size);
     }
 
     #[inline]
@@ -260,7 +266,7 @@ impl<'a, 's, D: FnMut(Batch<'a>) -> bool> Stage<'a, 's, D> {
         let next = Batch::new(self.sequencer.session, self.machine.system.clone());
         let batch = std::mem::replace(&mut self.batch, next);
         self.batch.slots.reserve(batch.slots.len());
-        self.batch_bytes = 0;
+        (self.batch_bytes, self.batch_memory) = (0, 0);
         self.generation += 1;
         if self.is_wanted && !batch.slots.is_empty() {
             self.is_wanted = (self.dispatch)(batch);

@@ -6,6 +6,9 @@ use std::hash::{BuildHasher, Hash};
 use hashbrown::hash_table::Entry;
 use hashbrown::{DefaultHashBuilder, HashTable};
 use rayon::prelude::*;
+use zerocopy::IntoBytes;
+
+use crate::sys::memory::prefetch;
 
 /// For each id below `count`, how many distinct values are less than its own.
 pub fn ranks<T: Ord + Send>(count: usize, value: impl Fn(u32) -> T + Sync) -> Vec<u32> {
@@ -25,12 +28,25 @@ struct Index {
     hasher: DefaultHashBuilder,
 }
 
+/// So many entries stay in a core's own cache.
+pub(super) const CACHED_ENTRIES: usize = 16_384;
+
+fn widen(short: u32) -> u64 {
+    u64::from(short) << 32 | u64::from(short)
+}
+
 impl Index {
+    /// The id of a value that is likely to be this one.
+    #[inline(always)]
+    fn guess(&self, value: impl Hash) -> Option<u32> {
+        let short = self.hasher.hash_one(value) as u32;
+        self.table.find(widen(short), |&(hash, _)| hash == short).map(|&(_, id)| id)
+    }
+
     /// The id for which `is_equal` holds, or else the next unused one, and whether it is new.
     #[inline(always)]
     fn find_or_add(&mut self, value: impl Hash, is_equal: impl Fn(u32) -> bool) -> (u32, bool) {
         let (short, next) = (self.hasher.hash_one(value) as u32, self.table.len() as u32);
-        let widen = |short: u32| u64::from(short) << 32 | u64::from(short);
         match self.table.entry(widen(short), |&(hash, id)| hash == short && is_equal(id), |&(hash, _)| widen(hash)) {
             Entry::Occupied(entry) => (entry.get().1, false),
             Entry::Vacant(entry) => (entry.insert((short, next)).get().1, true),
@@ -91,17 +107,29 @@ impl<T> Default for SliceInterner<T> {
     }
 }
 
-impl<T: Copy + Eq + zerocopy::IntoBytes + zerocopy::Immutable> SliceInterner<T> {
+impl<T: Copy + Eq + IntoBytes + zerocopy::Immutable> SliceInterner<T> {
     #[inline(always)]
     pub fn intern(&mut self, slice: &[T]) -> u32 {
         let Self { items, bounds, index } = self;
         let is_equal = |id: u32| items[bounds[id as usize]..bounds[id as usize + 1]].iter().eq(slice);
-        let (id, is_new) = index.find_or_add(zerocopy::IntoBytes::as_bytes(slice), is_equal);
+        let (id, is_new) = index.find_or_add(slice.as_bytes(), is_equal);
         if is_new {
             items.extend_from_slice(slice);
             bounds.push(items.len());
         }
         id
+    }
+
+    /// Brings what interning these will read into the cache. Nothing here waits for a miss, so the misses overlap.
+    #[inline]
+    pub fn prefetch<'a>(&self, slices: impl Iterator<Item = &'a [T]>)
+    where
+        T: 'a,
+    {
+        if self.len() >= CACHED_ENTRIES {
+            let ids = slices.filter_map(|slice| self.index.guess(slice.as_bytes()));
+            ids.for_each(|id| prefetch(self.get(id).as_bytes()));
+        }
     }
 
     #[inline]

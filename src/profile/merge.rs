@@ -5,6 +5,8 @@ use rayon::prelude::*;
 use super::frame::{Frame, NONE};
 use super::{Attribute, Bucket, EventSummary, FrameId, Profile, Weight};
 
+const BUCKETS_AT_ONCE: usize = 32;
+
 impl Profile {
     /// Adds a profile that has the same attributes. Events are matched by name, and those that are new are appended.
     pub fn merge(&mut self, other: &Self) {
@@ -56,13 +58,18 @@ impl Profile {
             from: other,
             into: self,
         };
-        let mut key = Vec::new();
-        for bucket in other.buckets() {
-            let Some(weight) = reweigh(&bucket) else { continue };
-            key.clear();
-            key.push(FrameId(import.context(bucket.context.0)));
-            key.extend([bucket.leaf].iter().chain(bucket.stack).map(|&frame| import.frame(frame)));
-            import.into.add(&key, weight);
+        // A few dozen at a time go through each table in turn, so that their cache misses overlap.
+        let (mut keys, mut waiting, mut buckets) = (Vec::new(), Vec::new(), other.buckets().peekable());
+        while buckets.peek().is_some() {
+            for bucket in buckets.by_ref().take(BUCKETS_AT_ONCE) {
+                let (Some(weight), start) = (reweigh(&bucket), keys.len()) else { continue };
+                keys.push(FrameId(import.context(bucket.context.0)));
+                keys.extend([bucket.leaf].iter().chain(bucket.stack).map(|&frame| import.frame(frame)));
+                waiting.push((start..keys.len(), weight));
+            }
+            import.into.stacks.prefetch(waiting.iter().map(|(key, _)| &keys[key.clone()]));
+            waiting.drain(..).for_each(|(key, weight)| import.into.add(&keys[key], weight));
+            keys.clear();
         }
     }
 

@@ -3,13 +3,11 @@
 use hashbrown::HashMap;
 
 use super::frame::{Frame, NONE, SharedDso};
+use super::intern::CACHED_ENTRIES;
 use super::{Detail, FrameId, Profile, Unnamed};
 use crate::perfdata::CpuMode;
 use crate::pipeline;
 use crate::symbols::{Lines, Mapping, SourceFrame};
-
-/// So many stay in a core's own cache.
-const CACHED_PLACES: usize = 16_384;
 
 /// How a place is to be named. A profile has two ways at most.
 #[derive(Clone, Copy)]
@@ -44,7 +42,7 @@ impl Places {
     /// Brings what is known of these places into the cache. Nothing here waits for a miss, so the misses overlap.
     #[inline]
     pub fn prefetch(&self, places: &[pipeline::Frame<'_>]) {
-        if self.known.len() < CACHED_PLACES {
+        if self.known.len() < CACHED_ENTRIES {
             return;
         }
         let keys = places.iter().filter_map(|place| Some(key(place, place.mapping?)));

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
+use std::sync::{Arc, OnceLock};
 
 use hashbrown::HashMap;
 
@@ -82,17 +83,24 @@ enum Identity<'a> {
 pub struct CallTrees {
     pub order: CallOrder,
     /// Per frame: equal for those that are one node, and in the order of nodes with equal weights.
-    classes: std::sync::Arc<[u32]>,
+    classes: Arc<OnceLock<Vec<u32>>>,
     detail: Detail,
     full_paths: bool,
 }
 
 impl CallTrees {
     /// `detail` tells nodes apart, and can be no finer than the profile's stacks.
-    pub fn new(profile: &Profile, order: CallOrder, detail: Detail, full_paths: bool) -> Self {
-        let trees = Self { order, classes: Default::default(), detail, full_paths };
-        let classes = ranks(profile.frame_count(), |id| trees.identity(profile.frame(FrameId(id)))).into();
-        Self { classes, ..trees }
+    pub fn new(order: CallOrder, detail: Detail, full_paths: bool) -> Self {
+        Self { order, classes: Arc::default(), detail, full_paths }
+    }
+
+    /// Does now what the first use would. It uses the thread pool, so it must come before uses that run in parallel.
+    pub fn prepare(&self, profile: &Profile) {
+        self.classes(profile);
+    }
+
+    fn classes(&self, profile: &Profile) -> &[u32] {
+        self.classes.get_or_init(|| ranks(profile.frame_count(), |id| self.identity(profile.frame(FrameId(id)))))
     }
 
     /// The same nodes, from the other end.
@@ -101,8 +109,8 @@ impl CallTrees {
     }
 
     /// Whether two frames are one node wherever they meet.
-    pub fn is_same(&self, left: FrameId, right: FrameId) -> bool {
-        self.classes[left.index()] == self.classes[right.index()]
+    pub fn is_same(&self, profile: &Profile, left: FrameId, right: FrameId) -> bool {
+        self.classes(profile)[left.index()] == self.classes(profile)[right.index()]
     }
 
     /// The text of a node.
@@ -127,14 +135,14 @@ impl CallTrees {
     /// Heaviest first.
     pub fn children(&self, profile: &Profile, node: &CallNode) -> Vec<CallNode> {
         let mut children: Vec<CallNode> = Vec::new();
-        let mut by_class = HashMap::new();
+        let (mut by_class, classes) = (HashMap::new(), self.classes(profile));
         // Most nodes have one child, or one that most of their stacks go to.
         let mut latest = (u32::MAX, 0);
         for path in &node.paths {
             let (bucket, depth) = (profile.bucket(path.bucket), path.depth as usize);
             let frame =
                 bucket.stack[if self.order == CallOrder::Callee { depth } else { bucket.stack.len() - 1 - depth }];
-            let class = self.classes[frame.index()];
+            let class = classes[frame.index()];
             if class != latest.0 {
                 let index = *by_class.entry(class).or_insert_with(|| {
                     children.push(CallNode::root(frame));
@@ -144,7 +152,7 @@ impl CallTrees {
             }
             children[latest.1].add(&bucket, depth + 1);
         }
-        children.sort_unstable_by_key(|child| (Reverse(child.total.period), self.classes[child.frame.index()]));
+        children.sort_unstable_by_key(|child| (Reverse(child.total.period), classes[child.frame.index()]));
         children
     }
 }

@@ -217,6 +217,9 @@ impl<'a, 'b> Pass<'a, 'b> {
         self.part.places.prefetch(&self.places);
         self.make_keys();
         let mut start = 0;
+        let keys = self.waiting.iter().map(|&(_, end)| &self.keys[std::mem::replace(&mut start, end)..end]);
+        self.part.profile.stacks.prefetch(keys);
+        start = 0;
         for (period, end) in self.waiting.drain(..) {
             if end > start {
                 self.part.profile.add(&self.keys[start..end], Weight { period, samples: 1 });

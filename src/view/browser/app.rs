@@ -97,6 +97,7 @@ impl Browser {
     pub fn update(&mut self, snapshot: Snapshot) {
         self.scene.profile = snapshot.profile.clone();
         self.scene.trees = self.scene.settings.call_trees(&snapshot.profile);
+        self.scene.trees.iter().for_each(|trees| trees.prepare(&snapshot.profile));
         self.snapshot = snapshot;
         let asked_for = self.find_asked_for();
         let mut result = self.rebuild();

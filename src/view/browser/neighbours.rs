@@ -45,10 +45,10 @@ impl NeighboursView {
         let profile = &*scene.profile;
         let by_function = match scene.settings.call_graph.detail {
             Detail::Function => trees.clone(),
-            _ => CallTrees::new(profile, trees.order, Detail::Function, false),
+            _ => CallTrees::new(trees.order, Detail::Function, false),
         };
         let sample = profile.frame_ids().find(|&frame| self.function.is(profile.frame(frame)));
-        let is_it = |frame: FrameId| sample.is_some_and(|sample| by_function.is_same(sample, frame));
+        let is_it = |frame: FrameId| sample.is_some_and(|sample| by_function.is_same(&scene.profile, sample, frame));
         let (mut paths, mut seen) = ([Vec::new(), Vec::new()], [Vec::new(), Vec::new()]);
         (self.total, self.own) = Default::default();
         for bucket in scene.buckets(|zoom| !zoom.is_about_code()) {
@@ -58,7 +58,9 @@ impl NeighboursView {
                 is_inside = true;
                 let neighbours = [(stack.get(place + 1), place + 1), (stack[..place].last(), stack.len() - place)];
                 for (side, (neighbour, depth)) in neighbours.into_iter().enumerate() {
-                    let is_new = |&&frame: &&FrameId| !seen[side].iter().any(|&it| by_function.is_same(it, frame));
+                    let is_new = |&&frame: &&FrameId| {
+                        !seen[side].iter().any(|&it| by_function.is_same(&scene.profile, it, frame))
+                    };
                     if let Some(&neighbour) = neighbour.filter(is_new) {
                         seen[side].push(neighbour);
                         paths[side].push((bucket, depth));

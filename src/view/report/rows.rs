@@ -35,7 +35,9 @@ impl<'a> Body<'a> {
         // The upper levels of a hierarchy have no function to test, so they count only the samples that pass.
         let part = settings.symbol_filter.as_deref().filter(|_| settings.hierarchy && !settings.layout.has_children());
         let include = |bucket: &Bucket<'_>| part.is_none_or(|part| has_part(bucket.leaf, part));
-        let mut table = Table::build(profile, &Query { key_count, include: Some(&include), ..settings.query(events) });
+        let query = Query { key_count, include: Some(&include), ..settings.query(events) };
+        let (mut table, _) =
+            rayon::join(|| Table::build(profile, &query), || trees.map(|trees| trees.prepare(profile)));
         if let Some(part) = &settings.symbol_filter {
             let has_symbols = settings.layout.keys[..key_count].iter().any(|key| key.name == "symbol");
             table.rows.retain(|row| !has_symbols || has_part(row.frame, part));

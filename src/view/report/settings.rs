@@ -100,7 +100,7 @@ impl Settings {
     /// `None` if no trees are to be shown.
     pub fn call_trees(&self, profile: &Profile) -> Option<CallTrees> {
         let has_stacks = profile.events.iter().any(|event| event.has_stacks) && self.mode != Mode::Branch;
-        let trees = || CallTrees::new(profile, self.order, self.call_graph.detail, self.full_source_paths);
+        let trees = || CallTrees::new(self.order, self.call_graph.detail, self.full_source_paths);
         (has_stacks && self.call_graph.style != Style::None).then(trees)
     }
 }

@@ -85,7 +85,11 @@ pub fn assert_chain(build: &str, stacks: &[Stack], thread: &str, chain: &str) {
 pub fn assert_prefix(stacks: &[Stack], thread: &str, chain: &str, last: &str) {
     let chain: Vec<_> = chain.split(' ').collect();
     let stacks = in_terms_of(stacks, thread, &chain);
-    let is_right = |stack: &[&str]| stack.last() == Some(&last) && (0..3).any(|skip| chain[skip..].starts_with(stack));
+    let is_right = |stack: &[&str]| {
+        // Any function may be handling the timer's signal.
+        let own = stack.strip_prefix(&[".."]).unwrap_or(stack);
+        own.last() == Some(&last) && (0..3).any(|skip| chain[skip..].starts_with(own))
+    };
     let wrong: Vec<_> = stacks.iter().filter(|stack| !is_right(stack)).collect();
     assert!(
         stacks.len() >= 50 && wrong.len() <= stacks.len() / 100,
