@@ -120,6 +120,16 @@ impl<T: Copy + Eq + IntoBytes + zerocopy::Immutable> SliceInterner<T> {
         id
     }
 
+    /// The same, with no hashing if it is one of the `recent` ones.
+    #[inline(always)]
+    pub fn intern_again(&mut self, slice: &[T], recent: &mut [u32; 2]) -> u32 {
+        let known = recent.iter().copied().find(|&id| (id as usize) < self.len() && self.get(id).iter().eq(slice));
+        known.unwrap_or_else(|| {
+            *recent = [self.intern(slice), recent[0]];
+            recent[0]
+        })
+    }
+
     /// Brings what interning these will read into the cache. Nothing here waits for a miss, so the misses overlap.
     #[inline]
     pub fn prefetch<'a>(&self, slices: impl Iterator<Item = &'a [T]>)

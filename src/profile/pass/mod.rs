@@ -27,6 +27,8 @@ const PLACES_AT_ONCE: usize = 256;
 pub(super) struct Part {
     pub profile: Profile,
     places: Places,
+    /// Neighbouring samples come from a few threads.
+    recent_contexts: [u32; 2],
     /// Per frame, whether it matches each [`Pattern`].
     matches: [Vec<Option<bool>>; 2],
 }
@@ -39,7 +41,12 @@ enum Pattern {
 
 impl Part {
     pub fn new(spec: &Spec) -> Self {
-        Self { profile: Profile::new(spec), places: Places::default(), matches: Default::default() }
+        Self {
+            profile: Profile::new(spec),
+            places: Places::default(),
+            recent_contexts: [0; 2],
+            matches: Default::default(),
+        }
     }
 
     fn matches(&mut self, which: Pattern, pattern: &Regex, frame: FrameId) -> bool {
@@ -218,7 +225,10 @@ impl<'a, 'b> Pass<'a, 'b> {
         self.make_keys();
         let mut start = 0;
         let keys = self.waiting.iter().map(|&(_, end)| &self.keys[std::mem::replace(&mut start, end)..end]);
-        self.part.profile.stacks.prefetch(keys);
+        // Keys without stacks are few enough for the cache.
+        if self.spec.stack_detail.is_some() {
+            self.part.profile.stacks.prefetch(keys);
+        }
         start = 0;
         for (period, end) in self.waiting.drain(..) {
             if end > start {
@@ -282,7 +292,7 @@ impl<'a, 'b> Pass<'a, 'b> {
             }
             match spec.needs_parent && parent.is_none() {
                 true => keys.truncate(start),
-                false => keys[start] = FrameId(part.profile.contexts.intern(context)),
+                false => keys[start] = FrameId(part.profile.contexts.intern_again(context, &mut part.recent_contexts)),
             }
             first_place = std::mem::replace(end, keys.len());
         }
