@@ -11,7 +11,7 @@ use object::{LittleEndian, LittleEndian as LE};
 
 use super::contents::{Compression, Contents};
 use crate::perfdata::{Arch, BuildId};
-use crate::sys::files::{MappedFile, open_regular};
+use crate::sys::files::{MappedFile, is_same_file, open_regular};
 
 pub struct Elf {
     contents: Contents,
@@ -226,10 +226,10 @@ impl Elf {
     /// Whether the file has been written over since it was mapped, so that its contents mix two programs.
     pub(super) fn was_overwritten(&self) -> bool {
         let Some(file) = &self.file else { return false };
-        let is_same_file = |now: &Metadata| (now.dev(), now.ino()) == (file.metadata().dev(), file.metadata().ino());
+        let is_rewritten = |now: Metadata| is_same_file(&now, file.metadata()) && Stamp::of(&now) != self.stamp();
         let changed = match self.build_id {
             Some(id) => !Self::parse(self.contents.clone(), &self.path).is_some_and(|now| now.has_build_id(&id)),
-            None => self.path.metadata().is_ok_and(|now| is_same_file(&now) && Stamp::of(&now) != self.stamp()),
+            None => self.path.metadata().is_ok_and(is_rewritten),
         };
         changed || file.check().is_err()
     }

@@ -19,6 +19,10 @@ const LOOK_ONLY: OFlag = OFlag::O_PATH.union(OFlag::O_CLOEXEC);
 /// Even if the path is swapped between the look and the open, the open cannot block or take a terminal.
 const READ: OFlag = OFlag::O_RDONLY.union(OFlag::O_CLOEXEC).union(OFlag::O_NONBLOCK).union(OFlag::O_NOCTTY);
 
+pub fn is_same_file(one: &Metadata, other: &Metadata) -> bool {
+    (one.dev(), one.ino()) == (other.dev(), other.ino())
+}
+
 /// Opens a regular file. Devices, FIFOs and sockets are refused unopened, since opening them can block or act.
 pub fn open_regular(path: &Path) -> Result<File> {
     open_if_regular(|flags| openat(AT_FDCWD, path, flags, Mode::empty()))

@@ -13,7 +13,8 @@ use anyhow::{Context, Result, bail, ensure};
 use nix::unistd::{dup2_stdout, geteuid};
 use tempfile::TempPath;
 
-use crate::cli::shared::paths::{Target, folder_of, is_same_file, is_trusted, open_in_place, resolve};
+use crate::cli::shared::paths::{Target, folder_of, is_trusted, open_in_place, resolve};
+use crate::sys::files::is_same_file;
 
 const DEFAULT_NAME: &str = "perf.data";
 const PRIVATE: u32 = 0o600;

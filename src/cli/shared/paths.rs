@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use nix::sys::statfs::{PROC_SUPER_MAGIC, statfs};
 use nix::unistd::geteuid;
 
-use crate::sys::files::open_regular;
+use crate::sys::files::{is_same_file, open_regular};
 
 /// The kernel's own limit.
 const MOST_LINKS: usize = 40;
@@ -25,10 +25,6 @@ pub enum Target {
 /// Anyone else could have put it there to have the output written where they choose.
 pub fn is_trusted(metadata: &Metadata) -> bool {
     [0, geteuid().as_raw()].contains(&metadata.uid())
-}
-
-pub fn is_same_file(one: &Metadata, other: &Metadata) -> bool {
-    (one.dev(), one.ino()) == (other.dev(), other.ino())
 }
 
 pub fn folder_of(path: &Path) -> &Path {
