@@ -13,6 +13,7 @@ use super::control::{Control, Delay, Request};
 use super::target::Target;
 use crate::sys::procfs;
 use crate::sys::signals::{self, Signal, Signals};
+use crate::sys::threads;
 use crate::sys::workload::{Ending, Workload, watch_process};
 use crate::text::printable;
 
@@ -233,7 +234,7 @@ impl Run {
         std::thread::scope(|scope| {
             let _working = working;
             // Without a thread, the work is still worth doing.
-            let _ = std::thread::Builder::new().spawn_scoped(scope, watch);
+            let _ = threads::spawn_in(scope, watch);
             work()
         })
     }

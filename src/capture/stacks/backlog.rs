@@ -30,8 +30,13 @@ impl Backlog {
     }
 
     pub fn end_round(&self) {
+        self.push_empty(RecordType::FINISHED_ROUND);
+    }
+
+    /// Pushes a record that is only a header.
+    pub fn push_empty(&self, kind: RecordType) {
         let mut record = Vec::new();
-        write_record(&mut record, RecordType::FINISHED_ROUND, 0, |_| {});
+        write_record(&mut record, kind, 0, |_| {});
         self.push(record);
     }
 

@@ -10,7 +10,7 @@ use crossbeam_channel::{Receiver, unbounded};
 use crate::capture::Consumer;
 use crate::capture::stacks::Backlog;
 use crate::perfdata::read::Block;
-use crate::perfdata::record::{misc, write_record};
+use crate::perfdata::record::misc;
 use crate::perfdata::{CpuMode, Record, RecordType};
 use crate::pipeline::{self, Batch, EventSwitch, Plan, Session, Sink};
 use crate::profile::{Collector, Profile, Spec};
@@ -45,9 +45,7 @@ impl Inlet {
 
     /// [`Feed::take`] waits for this to come through.
     pub fn mark(&self) {
-        let mut record = Vec::new();
-        write_record(&mut record, MARK, 0, |_| {});
-        self.backlog.push(record);
+        self.backlog.push_empty(MARK);
     }
 }
 
@@ -101,7 +99,9 @@ impl Sink for Counting {
     fn process(&self, worker: &mut Self::Worker, batch: &Batch<'_>) -> Result<bool> {
         self.collector.process(worker, batch)?;
         let mut tally = self.tally.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut has_mark = false;
         for record in batch.records() {
+            has_mark |= record.kind == MARK;
             if record.kind == RecordType::SAMPLE {
                 tally.all += 1;
                 tally.kernel += u64::from(record.cpu_mode() == CpuMode::Kernel);
@@ -110,7 +110,7 @@ impl Sink for Counting {
                 tally.lost += count;
             }
         }
-        Ok(batch.records().any(|record| record.kind == MARK))
+        Ok(has_mark)
     }
 }
 
