@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::symbols::Mapping;
+use crate::sys::memory::prefetch_value;
 
 /// A process can have tens of thousands of mappings. In chunks, a change to a shared space copies few of them.
 const CHUNK_SIZE: usize = 128;
-const FEW: usize = 16;
+const FEW: usize = 32;
 
 /// Sorted mappings that do not overlap. No chunk is empty.
 #[derive(Clone, Debug, Default)]
@@ -43,6 +44,12 @@ impl AddressSpace {
             _ => chunk.partition_point(is_below),
         };
         chunk.get(index).filter(|mapping| mapping.start <= address)
+    }
+
+    /// Starts bringing a small space into the cache.
+    #[inline]
+    pub fn prefetch(&self) {
+        self.chunks.first().into_iter().flat_map(|chunk| chunk.iter().take(FEW)).for_each(prefetch_value);
     }
 
     /// Those since the last exec.

@@ -64,6 +64,8 @@ impl<'a> Batch<'a> {
 
     #[inline]
     pub fn items(&self) -> impl Iterator<Item = Item<'_>> {
+        // Another core has just made them.
+        self.threads.iter().for_each(|thread| thread.space.prefetch());
         self.slots.iter().enumerate().map(
             #[inline(always)]
             |(index, slot)| {

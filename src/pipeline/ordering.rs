@@ -65,16 +65,16 @@ impl Queue {
         self.entries.push(entry);
     }
 
-    pub fn finish_round(&mut self, deliver: impl FnMut(Entry, &Arc<Block>)) {
+    pub fn finish_round(&mut self, deliver: impl FnMut(&Entry, &Arc<Block>)) {
         let complete_until = std::mem::replace(&mut self.newest_before_round, self.newest);
         self.flush(complete_until, deliver);
     }
 
     /// Delivers, oldest first, the entries up to a time. Those with equal times keep their order.
-    pub fn flush(&mut self, until: u64, mut deliver: impl FnMut(Entry, &Arc<Block>)) {
+    pub fn flush(&mut self, until: u64, mut deliver: impl FnMut(&Entry, &Arc<Block>)) {
         self.entries.sort_by_key(|entry| entry.time);
         let count = self.entries.partition_point(|entry| entry.time <= until);
-        for entry in self.entries.drain(..count) {
+        for entry in self.entries.drain(..count).as_slice() {
             if let Some(Some((block, _))) = self.blocks.get(entry.block.wrapping_sub(self.first_block) as usize) {
                 deliver(entry, block);
             }

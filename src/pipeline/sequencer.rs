@@ -70,12 +70,13 @@ impl<'a> Sequencer<'a> {
                 continue;
             };
             let is_sample = record.kind == RecordType::SAMPLE;
-            let entry = Entry { time, block: number, offset, pid, tid, size, event, is_sample };
+            // Made where it is used. A copy would have to wait for the stores that have just made it.
+            let entry = || Entry { time, block: number, offset, pid, tid, size, event, is_sample };
             if time != 0 && !self.plan.file_order {
-                queue.push(entry);
+                queue.push(entry());
                 continue;
             }
-            stage.deliver(entry, block);
+            stage.deliver(&entry(), block);
             if record.kind == RecordType::FINISHED_ROUND {
                 queue.finish_round(|entry, block| stage.deliver(entry, block));
             }
@@ -139,17 +140,17 @@ impl<'a, 's, D: FnMut(Batch<'a>) -> bool> Stage<'a, 's, D> {
     }
 
     #[inline(always)]
-    fn deliver(&mut self, entry: Entry, block: &Arc<Block>) {
+    fn deliver(&mut self, entry: &Entry, block: &Arc<Block>) {
         self.totals.sample_records += u64::from(entry.is_sample);
         match entry.is_sample && !self.needs_rewrite[usize::from(entry.event)] {
-            true => self.add_sample(entry, block, None),
+            true => _ = self.add_sample(entry, block),
             false => self.decode(entry, block),
         }
     }
 
     /// For the few records whose contents matter here.
     #[inline(never)]
-    fn decode(&mut self, entry: Entry, block: &Arc<Block>) {
+    fn decode(&mut self, &entry: &Entry, block: &Arc<Block>) {
         let Some(record) = entry.record(block) else { return };
         let result = match entry.is_sample {
             true => self.rewrite(entry, block, Some(Amendment::default())),
@@ -170,7 +171,7 @@ impl<'a, 's, D: FnMut(Batch<'a>) -> bool> Stage<'a, 's, D> {
             return Ok(());
         }
         if !has_counters(plan, attr) {
-            self.add_sample(entry, block, amendment);
+            self.add_amended(&entry, block, amendment);
             return Ok(());
         }
         for (id, increase) in self.counters.increases(attr, &sample) {
@@ -180,7 +181,7 @@ impl<'a, 's, D: FnMut(Batch<'a>) -> bool> Stage<'a, 's, D> {
             };
             let callchain = amendment.as_ref().and_then(|amendment| amendment.callchain.clone());
             let amendment = Amendment { counter: Some((id, increase, entry.event)), callchain };
-            self.add_sample(Entry { event, ..entry }, block, Some(amendment));
+            self.add_amended(&Entry { event, ..entry }, block, Some(amendment));
         }
         Ok(())
     }
@@ -209,21 +210,33 @@ impl<'a, 's, D: FnMut(Batch<'a>) -> bool> Stage<'a, 's, D> {
         }
         if (self.sequencer.plan.wants)(record.kind) {
             let (pid, tid) = subject(record)?.unwrap_or((entry.pid, entry.tid));
-            self.add(Entry { pid, tid, ..entry }, block, None);
+            self.add(&Entry { pid, tid, ..entry }, block);
         }
         Ok(())
     }
 
-    #[inline(always)]
-    fn add_sample(&mut self, entry: Entry, block: &Arc<Block>, amendment: Option<Amendment>) {
-        self.totals.events[usize::from(entry.event)].samples += 1;
-        if self.wants_samples && self.switch.passes(entry.event) {
-            self.add(entry, block, amendment);
+    fn add_amended(&mut self, entry: &Entry, block: &Arc<Block>, amendment: Option<Amendment>) {
+        if self.add_sample(entry, block)
+            && let Some((slot, amendment)) = self.batch.slots.last_mut().zip(amendment)
+        {
+            self.batch.amendments.push(amendment);
+            slot.amendment = self.batch.amendments.len() as u16;
         }
     }
 
+    /// Tells whether it went into the batch.
     #[inline(always)]
-    fn add(&mut self, entry: Entry, block: &Arc<Block>, amendment: Option<Amendment>) {
+    fn add_sample(&mut self, entry: &Entry, block: &Arc<Block>) -> bool {
+        self.totals.events[usize::from(entry.event)].samples += 1;
+        let is_wanted = self.wants_samples && self.switch.passes(entry.event);
+        if is_wanted {
+            self.add(entry, block);
+        }
+        is_wanted
+    }
+
+    #[inline(always)]
+    fn add(&mut self, entry: &Entry, block: &Arc<Block>) {
         if self.batch.slots.len() >= BATCH_ITEMS
             || self.batch_bytes >= self.sequencer.plan.batch_bytes
             || self.batch_memory >= BATCH_MEMORY
@@ -239,13 +252,9 @@ impl<'a, 's, D: FnMut(Batch<'a>) -> bool> Stage<'a, 's, D> {
             batch.blocks.push(block.clone());
             batch.blocks.len() - 1
         });
-        let amendment = amendment.map_or(0, |amendment| {
-            batch.amendments.push(amendment);
-            batch.amendments.len() as u16
-        });
         let parallelism = self.machine.threads.running_count().clamp(1, u16::MAX.into()) as u16;
         let (offset, block, event) = (entry.offset, block as u16, entry.event);
-        batch.slots.push(Slot { offset, size: entry.size, block, thread, event, amendment, parallelism });
+        batch.slots.push(Slot { offset, size: entry.size, block, thread, event, amendment: 0, parallelism });
         self.batch_bytes += usize::from(entry.size.min(COUNTED_BYTES));
         self.batch_memory += usize::from(entry.size);
     }

@@ -1,14 +1,16 @@
 //! Tables that give each distinct value a small number.
 
 use std::borrow::Borrow;
-use std::hash::{BuildHasher, Hash};
+use std::hash::Hash;
 
-use hashbrown::hash_table::Entry;
-use hashbrown::{DefaultHashBuilder, HashTable};
 use rayon::prelude::*;
 use zerocopy::IntoBytes;
 
-use crate::sys::memory::prefetch;
+use super::probing::{self, Probing};
+use crate::sys::memory::{prefetch, prefetch_value};
+
+/// So many slices stay in a core's own cache.
+const CACHED_SLICES: usize = 16_384;
 
 /// For each id below `count`, how many distinct values are less than its own.
 pub fn ranks<T: Ord + Send>(count: usize, value: impl Fn(u32) -> T + Sync) -> Vec<u32> {
@@ -21,47 +23,22 @@ pub fn ranks<T: Ord + Send>(count: usize, value: impl Fn(u32) -> T + Sync) -> Ve
     ranks
 }
 
-/// Ids by hash. It keeps half of each hash, so that growing never reads the values.
-#[derive(Default)]
-struct Index {
-    table: HashTable<(u32, u32)>,
-    hasher: DefaultHashBuilder,
-}
-
-/// So many entries stay in a core's own cache.
-pub(super) const CACHED_ENTRIES: usize = 16_384;
-
-fn widen(short: u32) -> u64 {
-    u64::from(short) << 32 | u64::from(short)
-}
-
-impl Index {
-    /// The id of a value that is likely to be this one.
-    #[inline(always)]
-    fn guess(&self, value: impl Hash) -> Option<u32> {
-        let short = self.hasher.hash_one(value) as u32;
-        self.table.find(widen(short), |&(hash, _)| hash == short).map(|&(_, id)| id)
-    }
-
-    /// The id for which `is_equal` holds, or else the next unused one, and whether it is new.
-    #[inline(always)]
-    fn find_or_add(&mut self, value: impl Hash, is_equal: impl Fn(u32) -> bool) -> (u32, bool) {
-        let (short, next) = (self.hasher.hash_one(value) as u32, self.table.len() as u32);
-        match self.table.entry(widen(short), |&(hash, id)| hash == short && is_equal(id), |&(hash, _)| widen(hash)) {
-            Entry::Occupied(entry) => (entry.get().1, false),
-            Entry::Vacant(entry) => (entry.insert((short, next)).get().1, true),
-        }
-    }
+/// The id for which `is_equal` holds, or else the next unused one, and whether it is new.
+#[inline(always)]
+fn find_or_add(index: &mut Probing<u32>, hash: probing::Hash, is_equal: impl Fn(u32) -> bool) -> (u32, bool) {
+    let next = index.len() as u32;
+    let id = *index.find_or_add(hash, |&id| is_equal(id), || next);
+    (id, id == next)
 }
 
 pub(super) struct Interner<T> {
     values: Vec<T>,
-    index: Index,
+    index: Probing<u32>,
 }
 
 impl<T> Default for Interner<T> {
     fn default() -> Self {
-        Self { values: Vec::new(), index: Index::default() }
+        Self { values: Vec::new(), index: Probing::default() }
     }
 }
 
@@ -76,7 +53,8 @@ impl<T: Hash + Eq + Clone> Interner<T> {
     where
         T: Borrow<B>,
     {
-        let (id, is_new) = self.index.find_or_add(value, |id| self.values[id as usize].borrow() == value);
+        let hash = self.index.hash(value);
+        let (id, is_new) = find_or_add(&mut self.index, hash, |id| self.values[id as usize].borrow() == value);
         if is_new {
             self.values.push(make());
         }
@@ -98,21 +76,28 @@ pub(super) struct SliceInterner<T> {
     items: Vec<T>,
     /// Where each slice starts, and where the last one ends.
     bounds: Vec<usize>,
-    index: Index,
+    index: Probing<u32>,
+    /// The hashes and ids of [`Self::intern_all`].
+    scratch: (Vec<probing::Hash>, Vec<u32>),
 }
 
 impl<T> Default for SliceInterner<T> {
     fn default() -> Self {
-        Self { items: Vec::new(), bounds: vec![0], index: Index::default() }
+        Self { items: Vec::new(), bounds: vec![0], index: Probing::default(), scratch: Default::default() }
     }
 }
 
 impl<T: Copy + Eq + IntoBytes + zerocopy::Immutable> SliceInterner<T> {
     #[inline(always)]
     pub fn intern(&mut self, slice: &[T]) -> u32 {
-        let Self { items, bounds, index } = self;
+        self.intern_hashed(slice, self.index.hash(slice.as_bytes()))
+    }
+
+    #[inline(always)]
+    fn intern_hashed(&mut self, slice: &[T], hash: probing::Hash) -> u32 {
+        let Self { items, bounds, index, .. } = self;
         let is_equal = |id: u32| items[bounds[id as usize]..bounds[id as usize + 1]].iter().eq(slice);
-        let (id, is_new) = index.find_or_add(slice.as_bytes(), is_equal);
+        let (id, is_new) = find_or_add(index, hash, is_equal);
         if is_new {
             items.extend_from_slice(slice);
             bounds.push(items.len());
@@ -130,16 +115,25 @@ impl<T: Copy + Eq + IntoBytes + zerocopy::Immutable> SliceInterner<T> {
         })
     }
 
-    /// Brings what interning these will read into the cache. Nothing here waits for a miss, so the misses overlap.
+    /// Gives the ids of a few dozen slices. Each step is taken for all of them, so that their cache misses overlap.
     #[inline]
-    pub fn prefetch<'a>(&self, slices: impl Iterator<Item = &'a [T]>)
+    pub fn intern_all<'a>(&mut self, slices: impl Iterator<Item = &'a [T]> + Clone) -> &[u32]
     where
         T: 'a,
     {
-        if self.len() >= CACHED_ENTRIES {
-            let ids = slices.filter_map(|slice| self.index.guess(slice.as_bytes()));
-            ids.for_each(|id| prefetch(self.get(id).as_bytes()));
+        let (mut hashes, mut ids) = std::mem::take(&mut self.scratch);
+        hashes.extend(
+            slices.clone().map(|slice| self.index.hash(slice.as_bytes())).inspect(|&it| self.index.prefetch(it)),
+        );
+        ids.clear();
+        if self.len() >= CACHED_SLICES {
+            let guesses = hashes.iter().filter_map(|&hash| self.index.guess(hash));
+            ids.extend(guesses.inspect(|&id| prefetch_value(&self.bounds[id as usize])));
+            ids.drain(..).for_each(|id| prefetch(self.get(id).as_bytes()));
         }
+        ids.extend(slices.zip(hashes.drain(..)).map(|(slice, hash)| self.intern_hashed(slice, hash)));
+        self.scratch = (hashes, ids);
+        &self.scratch.1
     }
 
     #[inline]

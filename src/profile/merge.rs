@@ -58,17 +58,16 @@ impl Profile {
             from: other,
             into: self,
         };
-        // A few dozen at a time go through each table in turn, so that their cache misses overlap.
-        let (mut keys, mut waiting, mut buckets) = (Vec::new(), Vec::new(), other.buckets().peekable());
+        let (mut keys, mut ends, mut buckets) = (Vec::new(), Vec::new(), other.buckets().peekable());
         while buckets.peek().is_some() {
             for bucket in buckets.by_ref().take(BUCKETS_AT_ONCE) {
-                let (Some(weight), start) = (reweigh(&bucket), keys.len()) else { continue };
+                let Some(weight) = reweigh(&bucket) else { continue };
                 keys.push(FrameId(import.context(bucket.context.0)));
                 keys.extend([bucket.leaf].iter().chain(bucket.stack).map(|&frame| import.frame(frame)));
-                waiting.push((start..keys.len(), weight));
+                ends.push((weight, keys.len()));
             }
-            import.into.stacks.prefetch(waiting.iter().map(|(key, _)| &keys[key.clone()]));
-            waiting.drain(..).for_each(|(key, weight)| import.into.add(&keys[key], weight));
+            import.into.add(&keys, &ends);
+            ends.clear();
             keys.clear();
         }
     }

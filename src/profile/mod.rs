@@ -16,6 +16,7 @@ mod measure;
 mod merge;
 mod pass;
 mod places;
+mod probing;
 mod spec;
 mod table;
 mod tree;
@@ -166,12 +167,15 @@ impl Profile {
         self.thread_names.get(&tid).map(|(_, name)| &**name)
     }
 
+    /// Adds a few dozen keys, which lie end to end. `ends` has each one's weight and where it ends.
     #[inline]
-    fn add(&mut self, key: &[FrameId], weight: Weight) {
-        let index = self.stacks.intern(key) as usize;
-        match self.weights.get_mut(index) {
-            Some(sum) => *sum += weight,
-            None => self.weights.push(weight),
+    fn add(&mut self, keys: &[FrameId], ends: &[(Weight, usize)]) {
+        let keys = ends.iter().scan(0, |start, &(_, end)| Some(&keys[std::mem::replace(start, end)..end]));
+        for (&index, &(weight, _)) in self.stacks.intern_all(keys).iter().zip(ends) {
+            match self.weights.get_mut(index as usize) {
+                Some(sum) => *sum += weight,
+                None => self.weights.push(weight),
+            }
         }
     }
 

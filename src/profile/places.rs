@@ -1,9 +1,7 @@
 //! From addresses to a profile's frames. Each distinct place is looked up once per worker.
 
-use hashbrown::HashMap;
-
 use super::frame::{Frame, NONE, SharedDso};
-use super::intern::CACHED_ENTRIES;
+use super::probing::Probing;
 use super::{Detail, FrameId, Profile, Unnamed};
 use crate::perfdata::CpuMode;
 use crate::pipeline;
@@ -30,11 +28,22 @@ enum Known {
     Unnamed(u32),
 }
 
+/// An offset, and its DSO's id above a bit that marks a return address.
+type Key = (u64, u32);
+
+#[derive(Clone, Copy)]
+#[repr(Rust, packed(4))]
+struct Entry {
+    offset: u64,
+    dso_and_return: u32,
+    /// For each way of naming. A sampled place needs both, which then cost one cache miss.
+    known: [Known; 2],
+}
+
 /// What one profile's frames were made from.
 #[derive(Default)]
 pub(super) struct Places {
-    /// For each way of naming. A sampled place needs both, which then cost one cache miss.
-    known: HashMap<(u64, u64), [Known; 2]>,
+    entries: Probing<Entry>,
     expansions: Vec<Box<[FrameId]>>,
 }
 
@@ -42,11 +51,8 @@ impl Places {
     /// Brings what is known of these places into the cache. Nothing here waits for a miss, so the misses overlap.
     #[inline]
     pub fn prefetch(&self, places: &[pipeline::Frame<'_>]) {
-        if self.known.len() < CACHED_ENTRIES {
-            return;
-        }
         let keys = places.iter().filter_map(|place| Some(key(place, place.mapping?)));
-        std::hint::black_box(keys.filter(|key| self.known.contains_key(key)).count());
+        keys.for_each(|key| self.entries.prefetch(self.entries.hash(key)));
     }
 
     /// Appends the place's frames, innermost first: one, or more where functions are inlined.
@@ -63,8 +69,14 @@ impl Places {
             let address = if naming.unnamed == Unnamed::ByBinary { 0 } else { place.address };
             return out.push(unnamed(profile, NONE, place.mode, address));
         };
-        let known = &mut self.known.entry(key(place, mapping)).or_default()[usize::from(naming.is_for_stacks)];
-        if let Known::Nothing = known {
+        let key @ (offset, dso_and_return) = key(place, mapping);
+        let is_wanted = |entry: &Entry| (entry.offset, entry.dso_and_return) == key;
+        let new = || Entry { offset, dso_and_return, known: Default::default() };
+        let entry = self.entries.find_or_add(self.entries.hash(key), is_wanted, new);
+        let known = &mut entry.known[usize::from(naming.is_for_stacks)];
+        if let Known::One(frame) = *known {
+            return out.push(frame);
+        } else if let Known::Nothing = known {
             *known = look_up(profile, lines, place, mapping, naming, &mut self.expansions);
         }
         match *known {
@@ -77,8 +89,8 @@ impl Places {
 }
 
 #[inline]
-fn key(place: &pipeline::Frame<'_>, mapping: &Mapping) -> (u64, u64) {
-    (place.offset, u64::from(mapping.dso.id()) << 1 | u64::from(place.is_return))
+fn key(place: &pipeline::Frame<'_>, mapping: &Mapping) -> Key {
+    (place.offset, mapping.dso_id() << 1 | u32::from(place.is_return))
 }
 
 #[cold]

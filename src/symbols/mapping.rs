@@ -13,6 +13,8 @@ pub struct Mapping {
     pub dso: Arc<Dso>,
     /// Address minus offset.
     bias: u64,
+    /// Copied, since the DSO shares a cache line with its reference count, which another thread keeps changing.
+    dso_id: u32,
     is_executable: bool,
     is_jit: bool,
 }
@@ -21,12 +23,17 @@ impl Mapping {
     /// `offset` is that of `start`.
     pub(super) fn new(dso: Arc<Dso>, start: u64, length: u64, offset: u64, is_executable: bool) -> Self {
         let (end, bias) = (start.saturating_add(length), start.wrapping_sub(offset));
-        Self { start, end, bias, is_executable, is_jit: dso.kind() == DsoKind::Jit, dso }
+        Self { start, end, bias, dso_id: dso.id(), is_executable, is_jit: dso.kind() == DsoKind::Jit, dso }
     }
 
     #[inline]
     pub fn contains(&self, address: u64) -> bool {
         (self.start..self.end).contains(&address)
+    }
+
+    #[inline]
+    pub fn dso_id(&self) -> u32 {
+        self.dso_id
     }
 
     #[inline]

@@ -5,17 +5,22 @@ const LINE: usize = 64;
 /// Starts bringing bytes into the cache, and does not wait for them.
 #[inline(always)]
 pub fn prefetch(bytes: &[u8]) {
-    for _line in bytes.chunks(LINE).map(<[u8]>::as_ptr) {
-        // SAFETY: the instruction is only a hint, and every x86-64 CPU has it.
-        #[cfg(target_arch = "x86_64")]
-        unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_line.cast());
-        }
-        // SAFETY: the instruction is only a hint.
-        #[cfg(target_arch = "aarch64")]
-        unsafe {
-            std::arch::asm!("prfm pldl1keep, [{}]", in(reg) _line, options(nostack, readonly, preserves_flags));
-        }
+    bytes.iter().step_by(LINE).for_each(prefetch_value);
+}
+
+/// The same for the cache line in which a value starts.
+#[inline(always)]
+pub fn prefetch_value<T>(value: &T) {
+    let _line = std::ptr::from_ref(value);
+    // SAFETY: the instruction is only a hint, and every x86-64 CPU has it.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_line.cast());
+    }
+    // SAFETY: the instruction is only a hint.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) _line, options(nostack, readonly, preserves_flags));
     }
 }
 

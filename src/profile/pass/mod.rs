@@ -74,7 +74,7 @@ struct Hit<'a, 'b> {
     item: &'a Item<'b>,
     sample: &'a Sample<'b>,
     target: &'a Target,
-    leaf: &'a Frame<'b>,
+    leaf: Frame<'b>,
     branch: Option<&'a Branch>,
     time: u64,
     period: u64,
@@ -87,8 +87,8 @@ pub(super) struct Pass<'a, 'b> {
     tools: &'a mut Tools,
     /// The text ids of the names of the batch's threads.
     comms: Vec<Option<u32>>,
-    /// For each hit that waits: its period, and where its places end and later its key.
-    waiting: Vec<(u64, usize)>,
+    /// For each hit that waits: its weight, and where its places end and later its key.
+    waiting: Vec<(Weight, usize)>,
     /// For each: the leaf, then the stack.
     places: Vec<Frame<'b>>,
     /// For each: the event, then a value per attribute.
@@ -112,7 +112,7 @@ impl<'a, 'b> Pass<'a, 'b> {
         Self { session, spec, part, tools, comms, waiting, places, contexts, keys, stack, text }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn sample(&mut self, item: &Item<'b>, sample: &Sample<'b>, target: &Target) -> Result<()> {
         if target.is_waiting {
             return self.wait(item, sample, target);
@@ -123,6 +123,7 @@ impl<'a, 'b> Pass<'a, 'b> {
     }
 
     /// A wait lasts its period, of which only a part may be within the chosen times, or within one time slice.
+    #[inline(never)]
     fn wait(&mut self, item: &Item<'b>, sample: &Sample<'b>, target: &Target) -> Result<()> {
         let Spec { filter, time_quantum: quantum, attributes, splits_waits, .. } = self.spec;
         let (mut end, mut left) = (sample.who.time, sample.period);
@@ -149,7 +150,7 @@ impl<'a, 'b> Pass<'a, 'b> {
 
     #[inline(always)]
     fn take(&mut self, item: &Item<'b>, sample: &Sample<'b>, target: &Target, (time, period): (u64, u64)) {
-        let leaf = &item.leaf(sample);
+        let leaf = item.leaf(sample);
         if self.spec.hide_unnamed && leaf.symbol().is_none() {
             return;
         }
@@ -160,7 +161,7 @@ impl<'a, 'b> Pass<'a, 'b> {
             Mode::Memory => self.count(&Hit { period: sample.weights.0.max(1), ..hit }),
             Mode::Branch => {
                 for branch in sample.branches.entries {
-                    let leaf = &item.frame_at_any_level(branch.to.get(), sample.who.time);
+                    let leaf = item.frame_at_any_level(branch.to.get(), sample.who.time);
                     self.count(&Hit { leaf, branch: Some(branch), period: 1, ..hit });
                 }
             }
@@ -176,7 +177,9 @@ impl<'a, 'b> Pass<'a, 'b> {
         if !self.passes(hit) {
             return;
         }
-        self.places.push(*hit.leaf);
+        // Field by field. A copy of the whole would have to wait for the stores that have just made it.
+        let Frame { address, mode, mapping, offset, .. } = hit.leaf;
+        self.places.push(Frame { address, mode, mapping, offset, is_return: false });
         if self.spec.stack_detail.is_some() && hit.branch.is_none() {
             self.push_stack(hit);
         }
@@ -185,7 +188,7 @@ impl<'a, 'b> Pass<'a, 'b> {
             let value = self.value(attribute, hit);
             self.contexts.push(value);
         }
-        self.waiting.push((hit.period, self.places.len()));
+        self.waiting.push((Weight { period: hit.period, samples: 1 }, self.places.len()));
         if self.places.len() >= PLACES_AT_ONCE {
             self.flush();
         }
@@ -223,25 +226,14 @@ impl<'a, 'b> Pass<'a, 'b> {
     pub fn flush(&mut self) {
         self.part.places.prefetch(&self.places);
         self.make_keys();
-        let mut start = 0;
-        let keys = self.waiting.iter().map(|&(_, end)| &self.keys[std::mem::replace(&mut start, end)..end]);
-        // Keys without stacks are few enough for the cache.
-        if self.spec.stack_detail.is_some() {
-            self.part.profile.stacks.prefetch(keys);
-        }
-        start = 0;
-        for (period, end) in self.waiting.drain(..) {
-            if end > start {
-                self.part.profile.add(&self.keys[start..end], Weight { period, samples: 1 });
-            }
-            start = end;
-        }
+        self.part.profile.add(&self.keys, &self.waiting);
+        self.waiting.clear();
         self.places.clear();
         self.contexts.clear();
         self.keys.clear();
     }
 
-    /// A hit that turns out to be unwanted gets an empty key.
+    /// A hit that turns out to be unwanted waits no longer.
     fn make_keys(&mut self) {
         let (spec, plain) = (self.spec, self.plain_naming());
         let (leaf, caller) = (
@@ -295,6 +287,10 @@ impl<'a, 'b> Pass<'a, 'b> {
                 false => keys[start] = FrameId(part.profile.contexts.intern_again(context, &mut part.recent_contexts)),
             }
             first_place = std::mem::replace(end, keys.len());
+        }
+        if spec.needs_parent {
+            let mut start = 0;
+            waiting.retain(|&(_, end)| end > std::mem::replace(&mut start, end));
         }
     }
 }
