@@ -7,6 +7,7 @@
 mod batch;
 mod filter;
 mod frames;
+mod intake;
 mod ordering;
 mod rewrite;
 mod sequencer;
@@ -15,15 +16,16 @@ mod time_ranges;
 mod totals;
 
 use std::num::NonZero;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::thread;
 
 use anyhow::{Result, anyhow};
-use crossbeam_channel::{Receiver, bounded};
+use crossbeam_channel::bounded;
 
 pub use self::batch::{Batch, Item};
 pub use self::filter::Filter;
 pub use self::frames::{Frame, Frames};
+use self::intake::Intake;
 pub use self::rewrite::EventSwitch;
 use self::sequencer::Sequencer;
 pub use self::session::Session;
@@ -111,36 +113,39 @@ pub fn run<S: Sink>(
     mut emit: impl FnMut(S::Output) -> Result<()>,
 ) -> Result<Outcome<S::Worker>> {
     let worker_count = thread_count().min(plan.most_workers);
+    // Threads that take turns on a CPU leave it idle in between, so the sequencer counts as one of the workers.
+    let sequencer_helps = worker_count > 1 && worker_count == thread_count();
     let sequencer = Sequencer::new(session, plan)?;
     thread::scope(|scope| {
         let (batches, batch_queue) = bounded::<Batch<'_>>(BATCHES_AHEAD.max(2 * worker_count));
         // Long enough that the others go on while one worker loads a large binary.
-        let (places, place_queue) = bounded::<Receiver<Result<S::Output>>>(4 * worker_count + 16);
-        // Under one lock a worker takes a batch and the next place for an output, which keeps the two in step.
-        let intake = Arc::new(Mutex::new((batch_queue, places)));
-        // Batches go back to be dropped. Otherwise each reference count in them would move from core to core.
+        let (places, place_queue) = bounded(4 * worker_count + 16);
         let (spent, spent_queue) = crossbeam_channel::unbounded();
+        let intake = Arc::new(Intake::new(sink, batch_queue, places, spent));
+        // Weak, so that the queues close once the other workers have given up.
+        let helped = Arc::downgrade(&intake);
         let work = move || {
-            let take = || {
-                let (intake, (place, output)) = (intake.lock().ok()?, bounded(1));
-                let batch = intake.0.recv().ok()?;
-                intake.1.send(output).ok().map(|()| (batch, place))
-            };
             let mut worker = sink.worker();
-            while let Some((batch, place)) = take()
-                && place.send(sink.process(&mut worker, &batch)).is_ok()
-            {
-                let _ = spent.send(batch);
-            }
+            intake.work(&mut worker);
             worker
         };
-        let workers = std::iter::repeat_n(work, worker_count).map(|work| threads::spawn_in(scope, work));
-        let workers: Vec<_> = workers.collect::<Result<_, _>>()?;
-        let dispatch = move |batch| {
-            spent_queue.try_iter().for_each(drop);
-            batches.send(batch).is_ok()
-        };
-        let sequencer = threads::spawn_in(scope, move || sequencer.run(blocks, dispatch))?;
+        let workers = std::iter::repeat_n(work, worker_count - usize::from(sequencer_helps));
+        let workers: Vec<_> = workers.map(|work| threads::spawn_in(scope, work)).collect::<Result<_, _>>()?;
+        let sequencer = threads::spawn_in(scope, move || {
+            let mut helper = sequencer_helps.then(|| sink.worker());
+            let (totals, machine) = sequencer.run(blocks, |batch| {
+                if let Some((helper, intake)) = helper.as_mut().filter(|_| batches.is_full()).zip(helped.upgrade()) {
+                    intake.help(helper);
+                }
+                spent_queue.try_iter().for_each(drop);
+                batches.send(batch).is_ok()
+            });
+            drop(batches);
+            if let Some((helper, intake)) = helper.as_mut().zip(helped.upgrade()) {
+                intake.work(helper);
+            }
+            (totals, machine, helper)
+        })?;
         for output in place_queue {
             let output = output.recv().map_err(|_| anyhow!("a worker thread failed"))?;
             // What a file has lost reads as zeros, which must be neither shown nor taken for damage.
@@ -149,8 +154,8 @@ pub fn run<S: Sink>(
             }
             emit(output?)?;
         }
-        let (totals, machine) = sequencer.join().map_err(|_| anyhow!("the sequencer thread failed"))?;
+        let (totals, machine, helper) = sequencer.join().map_err(|_| anyhow!("the sequencer thread failed"))?;
         let workers = workers.into_iter().map(|worker| worker.join().map_err(|_| anyhow!("a worker thread failed")));
-        Ok(Outcome { workers: workers.collect::<Result<_>>()?, totals, machine })
+        Ok(Outcome { workers: workers.chain(helper.map(Ok)).collect::<Result<_>>()?, totals, machine })
     })
 }

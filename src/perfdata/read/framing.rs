@@ -8,9 +8,11 @@ use super::{Block, Warnings};
 use crate::perfdata::bytes::Cursor;
 use crate::perfdata::record::{HEADER_SIZE, RawRecord, RecordType};
 use crate::sys::files::check_mapped_files;
+use crate::sys::memory::prefetch;
 
 /// The formats of every tracepoint and a kernel's symbols take a few megabytes.
 const MAX_TRACING_DATA: u64 = 256 << 20;
+const READ_AHEAD: usize = 4 << 10;
 
 /// A block as it is in the file.
 pub(super) struct Framed {
@@ -100,6 +102,10 @@ fn scan(bytes: &[u8]) -> (usize, bool, Option<(RecordType, u64)>) {
     let (mut end, mut has_compressed) = (0, false);
     for record in RawRecord::all_in(&bytes[..bytes.len().min(BLOCK_SIZE + usize::from(u16::MAX))]) {
         end += record.bytes.len();
+        // Each header says where the next is, so the CPU cannot read ahead by itself.
+        if record.bytes.len() < READ_AHEAD / 4 {
+            prefetch(bytes.get(end + READ_AHEAD..end + READ_AHEAD + record.bytes.len()).unwrap_or_default());
+        }
         if record.kind.is_from_kernel() {
             continue;
         }
