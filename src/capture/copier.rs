@@ -46,11 +46,13 @@ pub struct Copier {
     joined: Vec<u8>,
     /// How many snapshots were cut.
     pub shortened: u64,
+    /// The time of the last record.
+    pub newest: u64,
 }
 
 impl Copier {
     pub fn new(layouts: Arc<Layouts>) -> Self {
-        Self { layouts, sources: HashMap::new(), joined: Vec::new(), shortened: 0 }
+        Self { layouts, sources: HashMap::new(), joined: Vec::new(), shortened: 0, newest: 0 }
     }
 
     /// Copies records from the start of `unread` into one block, and says how many bytes they took there.
@@ -58,7 +60,7 @@ impl Copier {
     pub fn copy(&mut self, [mut first, mut second]: [&[u8]; 2], longest_snapshot: usize) -> (Vec<u8>, usize) {
         let unread = first.len() + second.len();
         let mut block = Vec::with_capacity(unread.min(BLOCK_SIZE));
-        let mut joined = std::mem::take(&mut self.joined);
+        let (mut joined, mut last) = (std::mem::take(&mut self.joined), 0);
         loop {
             if first.is_empty() {
                 first = std::mem::take(&mut second);
@@ -72,11 +74,15 @@ impl Copier {
             if let Some(next) = first.get(record.bytes.len()..).filter(|_| self.layouts.has_snapshots) {
                 prefetch(&next[..next.len().min(PREFETCHED_BYTES)]);
             }
+            let start = block.len();
             self.copy_one(record, longest_snapshot, &mut block);
+            last = if block.len() > start { start } else { last };
             let in_first = record.bytes.len().min(first.len());
             (first, second) = (&first[in_first..], &second[record.bytes.len() - in_first..]);
         }
         self.joined = joined;
+        let route = RawRecord::first_in(&block[last..]).and_then(|record| self.layouts.router.route(record).ok()?);
+        self.newest = self.newest.max(route.map_or(0, |route| route.time));
         block.shrink_to_fit();
         (block, unread - first.len() - second.len())
     }

@@ -14,6 +14,7 @@ use nix::sys::eventfd::{EfdFlags, EventFd};
 use zerocopy::IntoBytes;
 
 use super::copier::{Copier, Layouts};
+use super::modules::ModuleWatch;
 use super::readers::{Assignment, Readers};
 use super::rings::OwnedRing;
 use crate::perfdata::{RawRecord, RecordType};
@@ -51,6 +52,10 @@ struct Outlet<C> {
     round_start: Instant,
     /// For each reader, whether it has made its pass in this round.
     passed: Vec<bool>,
+    /// The latest time in any record so far. `None` if overwritten rings give their records late, so that no promise
+    /// about order can be made before that.
+    newest: Option<u64>,
+    modules: Option<ModuleWatch>,
 }
 
 impl<C: Consumer> Outlet<C> {
@@ -62,12 +67,15 @@ impl<C: Consumer> Outlet<C> {
         }
     }
 
-    fn note_pass(&mut self, reader: usize, round: u64) {
+    fn note_pass(&mut self, reader: usize, round: u64, newest: u64) {
+        self.newest = self.newest.map(|time| time.max(newest));
         self.passed[reader] |= round == self.round;
         if !self.passed.contains(&false) && self.round_start.elapsed() >= SHORTEST_ROUND {
             self.passed.fill(false);
             (self.round, self.round_start) = (self.round + 1, Instant::now());
-            self.consumer.iter_mut().for_each(Consumer::end_round);
+            let changes = self.modules.as_mut().map(|modules| modules.end_round(self.newest));
+            self.push(changes.unwrap_or_default());
+            self.consumer.iter_mut().filter(|_| self.newest.is_some()).for_each(Consumer::end_round);
         }
     }
 }
@@ -76,7 +84,6 @@ struct Shared<C> {
     /// Each reader's rings.
     groups: Vec<Mutex<Vec<(OwnedRing, Copier)>>>,
     outlet: Mutex<Outlet<C>>,
-    makes_rounds: bool,
     roomy_backlog: usize,
     wakeups: AtomicU64,
     stop: EventFd,
@@ -112,9 +119,8 @@ impl<C: Consumer> Shared<C> {
                 });
             }
         }
-        if self.makes_rounds {
-            lock(&self.outlet).note_pass(reader, round);
-        }
+        let newest = rings.iter().map(|(_, copier)| copier.newest).max();
+        lock(&self.outlet).note_pass(reader, round, newest.unwrap_or(0));
     }
 
     fn watch(&self, reader: usize) -> nix::Result<Epoll> {
@@ -155,6 +161,7 @@ impl<C: Consumer> Drain<C> {
     pub(super) fn start(
         rings: Vec<OwnedRing>,
         layouts: Arc<Layouts>,
+        modules: Option<ModuleWatch>,
         readers: &Readers,
         needed: usize,
     ) -> Result<Self> {
@@ -173,9 +180,9 @@ impl<C: Consumer> Drain<C> {
                 round: 0,
                 round_start: Instant::now(),
                 passed,
+                newest: flight_rings.is_empty().then_some(0),
+                modules,
             }),
-            // Overwritten rings give their records late, so no promise about order can be made before that.
-            makes_rounds: flight_rings.is_empty(),
             roomy_backlog: roomy_backlog(),
             wakeups: AtomicU64::new(0),
             stop: EventFd::from_flags(EfdFlags::EFD_CLOEXEC)?,

@@ -1,12 +1,12 @@
 //! Measuring a live system: targets, open events, and the stream of records that they give.
 
-mod changes;
 mod control;
 mod copier;
 mod counters;
 mod drain;
 mod fallback;
 mod host;
+mod modules;
 mod readers;
 mod rings;
 mod run;
@@ -18,7 +18,6 @@ pub mod syntax;
 mod synthesize;
 mod target;
 
-pub use changes::LOOK_INTERVAL;
 pub use control::{Control, Delay, Request};
 pub use copier::{Copier, Layouts};
 pub use counters::{Counter, Counters, Descriptor, Purpose};

@@ -20,6 +20,8 @@ use crate::sys::ring::{Ring, page_size};
 
 /// The reader wakes when this part of a ring is full, which leaves it the rest of the ring's time to get a CPU.
 const WAKE_FRACTION: usize = 8;
+/// The same for a ring that is as large as its events would like.
+const ROOMY_WAKE_FRACTION: usize = 3;
 /// But not for less than this, or half a ring: each wake-up takes time from the workload.
 const LEAST_WAKE_BYTES: usize = 64 << 10;
 
@@ -67,13 +69,16 @@ impl<'a> Needs<'a> {
         self.0.len()
     }
 
-    /// Maps rings of `size` bytes, or of the largest smaller size that can be locked.
-    pub fn map(&self, mut size: usize) -> Result<Rings> {
+    /// Maps rings of `size` bytes, or of the largest smaller size that can be locked. From `roomy` bytes on, they have
+    /// time to spare.
+    pub fn map(&self, mut size: usize, roomy: usize) -> Result<Rings> {
         loop {
             let mut all = Vec::new();
             let mut failure = None;
+            let fraction = if size >= roomy { ROOMY_WAKE_FRACTION } else { WAKE_FRACTION };
+            let wake_bytes = (size / fraction).max(LEAST_WAKE_BYTES).min(size / 2);
             for (&key, &(event, thread)) in &self.0 {
-                let owner = match open_owner(key, &event.attr, thread.is_none(), size) {
+                let owner = match open_owner(key, &event.attr, thread.is_none(), wake_bytes) {
                     Err(error) if error.raw_os_error() == Some(libc::ESRCH) => continue,
                     owner => owner.map_err(|error| explain(event, key.cpu, thread, &error))?,
                 };
@@ -94,14 +99,14 @@ impl<'a> Needs<'a> {
     }
 }
 
-fn open_owner(key: RingKey, writer: &Attr, is_cpu_wide: bool, size: usize) -> io::Result<PerfEvent> {
+fn open_owner(key: RingKey, writer: &Attr, is_cpu_wide: bool, wake_bytes: usize) -> io::Result<PerfEvent> {
     use AttrFlags as F;
     let shared = writer.flags & (F::USE_CLOCKID | F::WRITE_BACKWARD);
     let attr = Attr {
         kind: kind::SOFTWARE,
         config: software::DUMMY,
         flags: F::DISABLED | F::EXCLUDE_KERNEL | F::EXCLUDE_HV | F::WATERMARK | shared,
-        wakeup_events: (size / WAKE_FRACTION).max(LEAST_WAKE_BYTES).min(size / 2) as u32,
+        wakeup_events: wake_bytes as u32,
         clockid: writer.clockid,
         ..Attr::default()
     };

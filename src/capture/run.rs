@@ -96,8 +96,8 @@ pub struct Run {
 }
 
 impl Run {
-    /// Creates the command's process, if there is one, without starting it. From here on, signals that would end rperf end the
-    /// run instead. Call it on the main thread.
+    /// Creates the command's process, if there is one, without starting it. From here on, signals that would end rperf
+    /// end the run instead. Call it on the main thread.
     pub fn prepare(target: &Target, extra_signals: &[Signal]) -> Result<Self> {
         let mut caught = [&[Signal::SIGINT, Signal::SIGTERM, Signal::SIGCHLD], extra_signals].concat();
         caught.extend((!signals::is_ignored(Signal::SIGHUP)).then_some(Signal::SIGHUP));

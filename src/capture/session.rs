@@ -4,23 +4,23 @@
 //! returned, and start the counters. Mappings are so reported from before the existing ones are listed, and none
 //! falls between the two.
 
+use std::cell::Cell;
 use std::ops::Range;
-use std::sync::Mutex;
 
 use anyhow::{Result, ensure};
 use hashbrown::{HashMap, HashSet};
 
-use super::changes::Changes;
 use super::copier::Layouts;
 use super::counters::{Counter, Counters, Purpose};
 use super::drain::{Consumer, Drain};
+use super::modules::ModuleWatch;
 use super::readers::Readers;
 use super::rings::{Needs, Rings};
 use super::sampling::{Configured, Sampling};
 use super::sizing::{self, Demand};
 use super::stacks;
 use super::syntax::CallGraph;
-use super::synthesize::{Image, Subjects, Synthesis, describe_modules};
+use super::synthesize::{Image, Subjects, Synthesis};
 use super::target::{Places, Target, Thread};
 use crate::diagnosis::Situation;
 use crate::event::Event;
@@ -28,6 +28,7 @@ use crate::perfdata::record::write_record;
 use crate::perfdata::{Attr, AttrFlags, EventDesc, ReadFormat, RecordType, SampleId, SampleType, samples_kernel};
 use crate::sys::procfs::Tick;
 use crate::sys::{sysfs, workload};
+use crate::text::format_cpu_list;
 
 /// How often to look again for threads that started while the others were being attached to.
 const ATTACH_PASSES: usize = 4;
@@ -49,7 +50,8 @@ pub struct Session {
     /// When opening the events began, and from when on every new child is sure to inherit them.
     opening: Range<Tick>,
     has_late_threads: bool,
-    changes: Mutex<Changes>,
+    /// `None` once a change has been seen, or if no event is tied to a CPU.
+    online_cpus: Cell<Option<Vec<u32>>>,
     readers_needed: usize,
     rings: Rings,
 }
@@ -78,7 +80,7 @@ impl Session {
             Needs::of(placed.map(|(index, it)| (&it.event, if index < measuring { &places } else { &tracked })));
         let demand = Demand::of(&configured);
         let suitable = || demand.ring_size(needs.count(), sizing::lockable_memory());
-        let rings = needs.map(sampling.ring_size.unwrap_or_else(suitable))?;
+        let rings = needs.map(sampling.ring_size.unwrap_or_else(suitable), demand.roomy_ring_size())?;
         let snapshot = demand.snapshot_size(rings.size);
 
         let unwound: Vec<bool> =
@@ -96,7 +98,7 @@ impl Session {
         counters.add(&events[measuring..], &tracked, purpose)?;
 
         let mut session = Self {
-            changes: Changes::watch(false, false).into(),
+            online_cpus: tracked.cpus.into(),
             counters,
             events: Vec::new(),
             unwound,
@@ -119,7 +121,6 @@ impl Session {
         }
         session.rings.connect(&session.counters)?;
         session.events = session.counters.0.iter().map(describe).collect::<Result<_>>()?;
-        session.changes = Changes::watch(samples_kernel(&session.events), session.places.cpus.is_some()).into();
         Ok(session)
     }
 
@@ -144,7 +145,8 @@ impl Session {
     /// Starts the threads that empty the rings. Call it once.
     pub fn drain<C: Consumer>(&mut self, readers: &Readers) -> Result<Drain<C>> {
         let layouts = Layouts::new(&self.events, self.has_late_threads)?;
-        Drain::start(std::mem::take(&mut self.rings.all), layouts, readers, self.readers_needed)
+        let modules = samples_kernel(&self.events).then(|| ModuleWatch::new(self.events[0].attr)).flatten();
+        Drain::start(std::mem::take(&mut self.rings.all), layouts, modules, readers, self.readers_needed)
     }
 
     fn tracker(&self) -> Option<&Counter> {
@@ -189,15 +191,18 @@ impl Session {
         synthesis.records(&self.events[0].attr, wanted, image, subjects)
     }
 
-    /// Gives the consumer records for new modules, and gives a notice if the CPUs have changed.
-    /// Call it every [`LOOK_INTERVAL`](super::LOOK_INTERVAL).
-    pub fn look_for_changes<C: Consumer>(&self, drain: &Drain<C>) -> Option<String> {
-        let mut changes = self.changes.lock().ok()?;
-        if let modules @ [_, ..] = &changes.new_modules()[..] {
-            let records = describe_modules(&self.events[0].attr, modules);
-            drain.with_consumer(|consumer| consumer.push(records));
-        }
-        changes.about_cpus()
+    /// What to tell the user, once, if the CPUs are no longer the same.
+    pub fn news_of_cpus(&self) -> Option<String> {
+        let before = self.online_cpus.take()?;
+        let Some(now) = sysfs::online_cpus().ok().filter(|now| *now != before) else {
+            self.online_cpus.set(Some(before));
+            return None;
+        };
+        Some(format!(
+            "the online CPUs changed from {} to {}; one that comes online, or comes back, is not sampled",
+            format_cpu_list(&before),
+            format_cpu_list(&now)
+        ))
     }
 
     /// The threads that are being followed. A command has none until it has started.

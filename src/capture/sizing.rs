@@ -95,6 +95,15 @@ impl Demand {
         self.fixed_traffic + self.snapshot_rate * snapshot as usize
     }
 
+    /// A size at which a ring's reader can sleep longer. There is none if the traffic is a guess.
+    pub fn roomy_ring_size(&self) -> usize {
+        if self.is_bursty {
+            usize::MAX
+        } else {
+            (self.traffic(self.full_snapshot as u32) / 1000 * COMFORTABLE_HOLD).max(4 * USUAL_RING)
+        }
+    }
+
     /// The size of each of `rings` rings, of which all must fit in `lockable` bytes.
     pub fn ring_size(&self, rings: usize, lockable: usize) -> usize {
         let hold = (COMFORTABLE_HOLD * if self.is_bursty { BURST_MARGIN } else { 1 }).max(self.least_hold());

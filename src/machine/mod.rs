@@ -16,7 +16,7 @@ use crate::perfdata::bytes::{Cursor, Truncated};
 use crate::perfdata::features::Features;
 use crate::perfdata::record::{Mmap, misc};
 use crate::perfdata::{CpuMode, RawRecord, Record, RecordType};
-use crate::symbols::{DsoKind, Library};
+use crate::symbols::{DsoKind, Library, Mapping, NO_MODULE};
 use crate::text::printable;
 
 /// The index of the cgroup namespace in a NAMESPACES record.
@@ -86,6 +86,8 @@ impl Machine {
     fn map(&mut self, mmap: &Mmap<'_>, mode: CpuMode) {
         if matches!(mode, CpuMode::GuestKernel | CpuMode::GuestUser) {
             return;
+        } else if mode == CpuMode::Kernel && mmap.path == NO_MODULE.as_bytes() {
+            return self.unload(mmap.start);
         }
         let Some(mapping) = self.library.map(mmap, mode) else { return };
         if !mapping.dso.kind().is_kernel() {
@@ -99,6 +101,15 @@ impl Machine {
         let earlier = std::mem::take(kernel);
         kernel.insert(mapping);
         earlier.iter().for_each(|other| kernel.insert(other.clone()));
+    }
+
+    fn unload(&mut self, start: u64) {
+        self.library.forget_module(start);
+        let kernel = &mut Arc::make_mut(&mut self.system).kernel;
+        // Generated code can have cut its mapping into parts.
+        let is_part = |part: &&Mapping| part.dso.kind() == DsoKind::Module && part.offset(start, 0) == 0;
+        let parts: Vec<_> = kernel.iter().filter(is_part).map(|part| part.start..part.end).collect();
+        parts.into_iter().for_each(|part| kernel.remove(part));
     }
 
     fn ksymbol(&mut self, address: u64, length: u32, name: &[u8], is_removed: bool) {

@@ -145,6 +145,11 @@ impl Library {
         self.has_module_list.store(true, Ordering::Relaxed);
     }
 
+    /// The module that started here no longer bounds the one before it.
+    pub fn forget_module(&self, start: u64) {
+        lock(&self.module_starts).remove(&start);
+    }
+
     fn kernel_at(&self, reference: &[u8], address: u64, build_id: Option<BuildId>) -> Arc<Dso> {
         self.intern(Identity { build_id, ..Identity::new(DsoKind::Kernel, reference, address) }, || {
             let kernel = Arc::new(Kernel::new(reference, address, build_id));

@@ -12,7 +12,7 @@ use super::origin::Origin;
 use super::{as_path, lock};
 use crate::perfdata::BuildId;
 use crate::perfdata::record::Mmap;
-use crate::sys::files::{Root, open_regular};
+use crate::sys::files::{Root, is_same_file, open_regular};
 
 /// Why a DSO has no file or no names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,9 +94,8 @@ impl LiveFiles {
         }
         // An inode number means little on another file system, so the process's own view comes first.
         let in_own_root = open_in_root(pid, path);
-        let inode_of = |metadata: std::fs::Metadata| (metadata.dev(), metadata.ino());
         if let Some(file) = &in_own_root
-            && file.metadata().map(inode_of).ok() != path.metadata().map(inode_of).ok()
+            && !file.metadata().is_ok_and(|own| path.metadata().is_ok_and(|ours| is_same_file(&own, &ours)))
         {
             let mut contained = lock(&self.contained);
             contained.retain(|&other| other != pid);

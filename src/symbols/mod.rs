@@ -39,7 +39,7 @@ pub use kernel::{running_kernel_build_id, running_module_build_id};
 pub use library::Library;
 pub use lines::{Lines, SourceFrame};
 pub use mapping::Mapping;
-pub use origin::DsoKind;
+pub use origin::{DsoKind, NO_MODULE};
 pub use saved::SavedNames;
 pub use settings::Settings;
 pub use symbol::Symbol;

@@ -12,6 +12,8 @@ use crate::perfdata::record::Inode;
 use crate::perfdata::{Arch, AttrFlags, BuildId, CpuMode, Header};
 
 pub const KERNEL_NAME: &str = "[kernel.kallsyms]";
+/// What `record` maps where a module has been.
+pub const NO_MODULE: &str = "[unknown]";
 pub const VDSO_NAME: &str = "[vdso]";
 
 /// The numbers are those in a recording's trailer.

@@ -156,6 +156,30 @@ pub fn hex(digits: &str) -> Option<u64> {
     u64::from_str_radix(digits.trim().trim_start_matches("0x"), 16).ok()
 }
 
+pub struct ModuleLine {
+    pub name: String,
+    /// Zero if it is hidden from this user.
+    pub start: u64,
+    /// It counts data that lies elsewhere.
+    pub size: u64,
+    /// Neither being loaded nor being unloaded.
+    pub is_live: bool,
+}
+
+/// `None` for a kernel that has no modules.
+pub fn modules() -> Option<Vec<ModuleLine>> {
+    let parse = |line: &str| {
+        let [name, size, _, _, state, address, ..] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
+        Some(ModuleLine {
+            name: name.to_owned(),
+            start: hex(address)?,
+            size: size.parse().ok()?,
+            is_live: state == "Live",
+        })
+    };
+    Some(fs::read_to_string("/proc/modules").ok()?.lines().filter_map(parse).collect())
+}
+
 /// Where the cgroups that events can be limited to are mounted: version 1's `perf_event` hierarchy, or else version 2.
 pub fn cgroup_root() -> Option<PathBuf> {
     cgroup_root_in(&fs::read("/proc/mounts").ok()?)

@@ -12,6 +12,8 @@ use nix::sys::termios::{SetArg, cfmakeraw, tcgetattr, tcsetattr};
 
 use super::signals::is_ignored;
 
+pub const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+
 /// The other screen, with no cursor and no wrapping, and with reports of the mouse's buttons and wheel.
 const ENTER: &str = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?1000h\x1b[?1006h";
 const LEAVE: &str = "\x1b[m\x1b[?1006l\x1b[?1000l\x1b[?7h\x1b[?25h\x1b[?1049l";

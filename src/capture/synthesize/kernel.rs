@@ -6,8 +6,8 @@ use std::io::{BufRead, BufReader};
 
 use crate::perfdata::BuildId;
 use crate::perfdata::record::Mmap;
-use crate::symbols::{running_kernel_build_id, running_module_build_id};
-use crate::sys::procfs::hex;
+use crate::symbols::{NO_MODULE, running_kernel_build_id, running_module_build_id};
+use crate::sys::procfs::{self, ModuleLine, hex};
 
 /// How much of the kernel's image its mapping covers.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,7 +26,7 @@ pub fn kernel_mappings(part: Image, mut visit: impl FnMut(&Mmap<'_>)) {
         let path = format!("[kernel.kallsyms]{anchor}");
         visit(&Mmap { offset: start, ..code(start, end - start, running_kernel_build_id(), &path) });
     }
-    loaded_modules().iter().for_each(|module| module.visit(module.size, &mut visit));
+    loaded_modules().unwrap_or_default().0.iter().for_each(|module| module.visit(module.size, &mut visit));
 }
 
 fn code(start: u64, length: u64, build_id: Option<BuildId>, path: &str) -> Mmap<'_> {
@@ -36,44 +36,62 @@ fn code(start: u64, length: u64, build_id: Option<BuildId>, path: &str) -> Mmap<
 
 #[derive(Clone)]
 pub struct Module {
-    name: String,
+    pub name: String,
     start: u64,
     /// It counts data that lies elsewhere.
     size: u64,
     /// The distance to the next module.
     room: u64,
+    build_id: Option<BuildId>,
 }
 
 impl Module {
-    pub fn is(&self, other: &Self) -> bool {
-        (self.start, self.size, &self.name) == (other.start, other.size, &other.name)
+    #[cfg(test)]
+    pub fn made_up(name: &str, start: u64) -> Self {
+        Self { name: name.to_owned(), start, size: 0x1000, room: u64::MAX, build_id: None }
     }
 
-    /// Shows a mapping that leaves the other modules' alone.
-    pub(super) fn visit_among_others(&self, visit: impl FnMut(&Mmap<'_>)) {
-        self.visit(self.size.min(self.room), visit);
+    pub fn is(&self, other: &Self) -> bool {
+        (self.start, self.size, &self.name, self.build_id) == (other.start, other.size, &other.name, other.build_id)
+    }
+
+    /// The length that leaves the other modules alone.
+    fn length(&self) -> u64 {
+        self.size.min(self.room)
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.start.wrapping_sub(other.start) < other.length() || other.start.wrapping_sub(self.start) < self.length()
+    }
+
+    /// Shows the mapping that says that it has come or gone.
+    pub(super) fn visit_change(&self, is_loaded: bool, mut visit: impl FnMut(&Mmap<'_>)) {
+        match is_loaded {
+            true => self.visit(self.length(), visit),
+            false => visit(&code(self.start, self.length(), None, NO_MODULE)),
+        }
     }
 
     fn visit(&self, length: u64, mut visit: impl FnMut(&Mmap<'_>)) {
-        visit(&code(self.start, length, running_module_build_id(&self.name), &format!("[{}]", self.name)));
+        visit(&code(self.start, length, self.build_id, &format!("[{}]", self.name)));
     }
 }
 
-/// Those whose addresses this user may see, and that have a build id to read if they will have one.
-pub fn loaded_modules() -> Vec<Module> {
-    let parse = |line: &str| {
-        let [name, size, _, _, state, address, ..] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
-        let is_ready = state != "Loading" || running_module_build_id(name).is_some();
-        let start = hex(address).filter(|&start| start != 0 && is_ready)?;
-        Some(Module { name: name.to_owned(), start, size: size.parse().ok()?, room: u64::MAX })
+/// Those whose addresses this user may see, and that have a build id to read if they will have one. It also tells
+/// whether none is on its way in or out.
+pub fn loaded_modules() -> Option<(Vec<Module>, bool)> {
+    let lines = procfs::modules()?;
+    let is_settled = lines.iter().all(|line| line.is_live);
+    let describe = |ModuleLine { name, start, size, is_live }| {
+        let build_id = running_module_build_id(&name);
+        (is_live || build_id.is_some()).then_some(Module { name, start, size, room: u64::MAX, build_id })
     };
-    let mut modules: Vec<Module> =
-        fs::read_to_string("/proc/modules").unwrap_or_default().lines().filter_map(parse).collect();
+    let mut modules: Vec<Module> = lines.into_iter().filter(|line| line.start != 0).filter_map(describe).collect();
     let starts: BTreeSet<u64> = modules.iter().map(|module| module.start).collect();
     for module in &mut modules {
         module.room = starts.range(module.start..).nth(1).map_or(u64::MAX, |next| next - module.start);
     }
-    modules
+    Some((modules, is_settled))
 }
 
 /// The image's first symbol, its address, and the image's end. `None` for a user who may not see addresses.

@@ -46,7 +46,7 @@ impl Synthesis {
         image: Image,
         subjects: &Subjects<'_>,
     ) -> Result<Vec<u8>> {
-        let ending = ending(attr);
+        let ending = ending(attr, 0);
         let new_records = || Records { bytes: Vec::new(), ending: &ending, side_band };
         let mut records = new_records();
         kernel_mappings(image, |mmap| records.add_mapping(mmap, CpuMode::Kernel, 0));
@@ -79,18 +79,16 @@ impl Synthesis {
     }
 }
 
-/// Records for modules that have just been loaded.
-pub(super) fn describe_modules(attr: &Attr, modules: &[Module]) -> Vec<u8> {
-    let mut records = Records { bytes: Vec::new(), ending: &ending(attr), side_band: AttrFlags::empty() };
-    for module in modules {
-        module.visit_among_others(|mmap| records.add_mapping(mmap, CpuMode::Kernel, 0));
-    }
+/// The record for a module that has come or gone.
+pub(super) fn describe_module(attr: &Attr, module: &Module, is_loaded: bool, time: u64) -> Vec<u8> {
+    let mut records = Records { bytes: Vec::new(), ending: &ending(attr, time), side_band: AttrFlags::empty() };
+    module.visit_change(is_loaded, |mmap| records.add_mapping(mmap, CpuMode::Kernel, 0));
     records.bytes
 }
 
-fn ending(attr: &Attr) -> Vec<u8> {
+fn ending(attr: &Attr, time: u64) -> Vec<u8> {
     let mut ending = Vec::new();
-    SampleId { pid: 0, tid: 0, cpu: 0, ..SampleId::default() }.write(attr, &mut ending);
+    SampleId { pid: 0, tid: 0, cpu: 0, time, ..SampleId::default() }.write(attr, &mut ending);
     ending
 }
 
@@ -109,7 +107,7 @@ fn describe_bpf_programs(records: &mut Records<'_>) {
 
 struct Records<'a> {
     bytes: Vec<u8>,
-    /// The identifying fields, all zero.
+    /// The identifying fields.
     ending: &'a [u8],
     side_band: AttrFlags,
 }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use hashbrown::HashMap;
@@ -12,12 +12,15 @@ use super::flags::Flags;
 use super::messages;
 use super::output::{Output, Written};
 use crate::capture::stacks::Stacks;
-use crate::capture::{Consumer, Drain, LOOK_INTERVAL, Request, Run, Session, Wake};
+use crate::capture::{Consumer, Drain, Request, Run, Session, Wake};
 use crate::notice;
 use crate::perfdata::RecordType;
 use crate::perfdata::features::Features;
 use crate::perfdata::record::write_record;
 use crate::sys::signals::Signal;
+
+/// How often the output and the CPUs are looked at.
+const LOOK_INTERVAL: Duration = Duration::from_millis(50);
 
 pub struct Recorder<'a> {
     flags: &'a Flags,
@@ -96,7 +99,7 @@ impl<'a> Recorder<'a> {
                 Wake::Request(request) => self.obey(request)?,
                 _ => {}
             }
-            if let Some(text) = self.session.look_for_changes(&self.drain).filter(|_| !self.flags.quiet) {
+            if let Some(text) = self.session.news_of_cpus().filter(|_| !self.flags.quiet) {
                 notice!("rperf: {text}");
             }
             let (size, is_full) = self.output.progress().unwrap_or_default();

@@ -18,13 +18,13 @@ use crate::perfdata::sample::ReadValue;
 use crate::sys::locale::signal_description;
 use crate::sys::procfs;
 use crate::sys::signals::{Signal, Signals, die_of};
+use crate::sys::terminal::CLEAR_SCREEN;
 use crate::text::printable;
 use crate::view::header::attr_block;
 use crate::view::stat::{Aggregation, Format, Grouping, Layout, Printer, Runs, Summary, Table};
 use crate::{diagnosis, notice};
 
 const INTERVALS_PER_HEADING: u64 = 25;
-const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
 /// A value for each descriptor of each counter.
 type Readings = Vec<Vec<ReadValue>>;

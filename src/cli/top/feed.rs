@@ -32,15 +32,19 @@ pub struct Inlet {
     backlog: Backlog,
     waiting: Vec<Vec<u8>>,
     waiting_bytes: usize,
+    /// How many of the blocks belong to rounds that have ended.
+    ended: usize,
     since: Instant,
 }
 
 impl Inlet {
-    /// Sends on what waits, as one round.
+    /// Sends on what waits. The latest round stays one of its own, which lets all before it through at once.
     pub fn flush(&mut self) {
-        self.waiting.drain(..).for_each(|block| self.backlog.push(block));
-        self.backlog.end_round();
-        (self.waiting_bytes, self.since) = (0, Instant::now());
+        for count in Some(self.ended).filter(|&count| count > 0).into_iter().chain([self.waiting.len() - self.ended]) {
+            self.waiting.drain(..count).for_each(|block| self.backlog.push(block));
+            self.backlog.end_round();
+        }
+        (self.waiting_bytes, self.ended, self.since) = (0, 0, Instant::now());
     }
 
     /// [`Feed::take`] waits for this to come through.
@@ -59,6 +63,7 @@ impl Consumer for Inlet {
         if self.since.elapsed() >= LONGEST_WAIT || self.waiting_bytes >= MOST_WAITING {
             self.flush();
         }
+        self.ended = self.waiting.len();
     }
 
     fn backlog(&self) -> usize {
@@ -142,7 +147,7 @@ impl Feed {
             };
             pipeline::run(session, blocks, &plan, &*own_sink, note)?.totals.damage.map_or(Ok(()), Err)
         })?;
-        let inlet = Inlet { backlog, waiting: Vec::new(), waiting_bytes: 0, since: Instant::now() };
+        let inlet = Inlet { backlog, waiting: Vec::new(), waiting_bytes: 0, ended: 0, since: Instant::now() };
         Ok((Self { session, sink, marks, thread: Some(thread) }, inlet))
     }
 

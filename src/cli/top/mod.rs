@@ -8,13 +8,16 @@ mod text;
 
 use std::ffi::OsString;
 use std::io::{BufWriter, Write};
+use std::os::fd::AsFd;
+use std::sync::Arc;
 use std::thread;
 
 use anyhow::{Result, anyhow};
 use crossbeam_channel::{Receiver, Sender, unbounded};
+use nix::sys::eventfd::{EfdFlags, EventFd};
 
 use self::flags::{Flags, options};
-use self::sampler::Sampler;
+use self::sampler::{News, Sampler};
 use super::framework::{Command, usage_error};
 use crate::notice;
 use crate::sys::threads;
@@ -58,29 +61,34 @@ fn run(words: &[OsString]) -> Result<u8> {
 
 fn browse(flags: &Flags, sampler: &mut Sampler) -> Result<()> {
     let ((controls, control_queue), (updates, update_queue)) = (unbounded(), unbounded());
+    // The sampler sleeps on descriptors, which a channel is not.
+    let bell = &Arc::new(EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)?);
+    let rung = bell.clone();
+    let order = Arc::new(move |control| _ = controls.send(control).map(|()| rung.write(1)));
     let setup = Setup {
         settings: sampler.settings.clone(),
         listing: flags.shown.listing.clone(),
         printer: flags.shown.printer.clone(),
         subject: format!("({})", sampler.subject),
         function: flags.annotated.clone(),
-        controls: Some(controls.clone()),
+        controls: Some(order.clone()),
     };
     thread::scope(|scope| {
         let server = threads::spawn_in(scope, move || {
-            if let Err(error) = serve(sampler, &control_queue, &updates) {
+            if let Err(error) = serve(sampler, &control_queue, bell, &updates) {
                 let _ = updates.send(Update::Failure(error));
             }
         })?;
         let shown = browser::show(setup, update_queue);
-        let _ = controls.send(Control::Stop);
+        order(Control::Stop);
         server.join().map_err(|_| anyhow!("the sampling thread failed")).and(shown)
     })
 }
 
 /// Sends a snapshot at each refresh and after each order. The last one stays on the screen when the target ends.
-fn serve(sampler: &mut Sampler, controls: &Receiver<Control>, updates: &Sender<Update>) -> Result<()> {
+fn serve(sampler: &mut Sampler, controls: &Receiver<Control>, bell: &EventFd, updates: &Sender<Update>) -> Result<()> {
     loop {
+        let _ = bell.read();
         // A frozen screen holds the last refresh back, until it is thawed.
         let control =
             if sampler.has_ended() { Ok(controls.recv().unwrap_or(Control::Stop)) } else { controls.try_recv() };
@@ -91,7 +99,7 @@ fn serve(sampler: &mut Sampler, controls: &Receiver<Control>, updates: &Sender<U
                 true
             }
             Ok(Control::ToggleFreezing) => sampler.toggle_freezing().map(|()| true)?,
-            Err(_) => sampler.wait(None)?.is_some(),
+            Err(_) => matches!(sampler.wait(Some(bell.as_fd()))?, Some(News::Refreshed)),
         };
         if has_news {
             let _ = updates.send(Update::Snapshot(sampler.snapshot()));

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::feed::{Feed, Inlet};
 use super::flags::Flags;
 use super::history::History;
-use crate::capture::{self, Consumer, Drain, LOOK_INTERVAL, Purpose, Run, Target, Wake, host_features};
+use crate::capture::{self, Consumer, Drain, Purpose, Run, Target, Wake, host_features};
 use crate::cli::record::describe_run;
 use crate::notice;
 use crate::perfdata::attr::kind;
@@ -29,7 +29,7 @@ const FIRST_DELAY: Duration = Duration::from_millis(500);
 /// How often the memory that a busy spell took is given back.
 const RELEASE_INTERVAL: Duration = Duration::from_secs(20);
 
-/// Why [`Sampler::wait`] returned, unless only because its moment had passed.
+/// Why [`Sampler::wait`] returned.
 pub enum News {
     Refreshed,
     Readable,
@@ -113,12 +113,10 @@ impl Sampler {
         self.activity.is_frozen
     }
 
-    /// Waits a moment, and makes the next refresh if it is due. The end brings a last one, with all that was still on its way.
+    /// Waits for `keys` or the next refresh. The end brings a last one, with all that was still on its way.
     pub fn wait(&mut self, keys: Option<BorrowedFd<'_>>) -> Result<Option<News>> {
         let refresh = (!self.activity.is_frozen).then_some(self.next_refresh);
-        let news = self.capture.look_for_changes(&self.drain);
-        self.capture.notices.extend(news);
-        match self.run.wait_or_read(refresh.into_iter().chain([Instant::now() + LOOK_INTERVAL]).min(), keys)? {
+        match self.run.wait_or_read(refresh, keys)? {
             Wake::Readable => return Ok(Some(News::Readable)),
             Wake::Ended => {
                 self.activity.has_ended = true;
@@ -138,6 +136,7 @@ impl Sampler {
     fn refresh(&mut self) -> Result<()> {
         let now = Instant::now();
         let (profile, tally) = self.feed.take(|| catch_up(&mut self.drain))?;
+        self.capture.notices.extend(self.capture.news_of_cpus());
         let idle = self.history.add(&profile);
         self.feed.session.library.sweep(|_| false);
         if now - self.last_release > RELEASE_INTERVAL {

@@ -11,7 +11,7 @@ use super::sampler::{News, Sampler};
 use crate::cli::framework::Value;
 use crate::cli::shared::Output;
 use crate::symbols::Lines;
-use crate::sys::terminal::{Mode, Terminal};
+use crate::sys::terminal::{CLEAR_SCREEN, Mode, Terminal};
 use crate::text::printable;
 use crate::view::annotate::{Annotation, Function, Heading, Printer};
 use crate::view::browser::Snapshot;
@@ -24,7 +24,6 @@ const RULE_WIDTH: usize = 79;
 const HEADER_LINES: usize = 4;
 /// How many lines are shown on each side of an instruction that has samples.
 const CODE_CONTEXT: usize = 2;
-const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 /// Rows are not wrapped while a page is written over the last.
 const NO_WRAPPING: [&str; 2] = ["\x1b[?7l", "\x1b[?7h"];
 const DELETE: u8 = 0x7f;

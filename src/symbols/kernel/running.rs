@@ -5,19 +5,23 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use hashbrown::HashSet;
+
 use super::kallsyms::Kallsyms;
 use crate::perfdata::BuildId;
+use crate::symbols::cache;
 use crate::symbols::contents::Contents;
 use crate::symbols::elf::{Elf, build_id_in_notes};
 use crate::symbols::origin::VDSO_NAME;
 use crate::symbols::table::Table;
-use crate::symbols::{cache, parse_hex};
 use crate::sys::files::own_vdso;
+use crate::sys::procfs;
 
 #[derive(Default)]
 pub struct Running {
     build_id: OnceLock<Option<BuildId>>,
-    kallsyms: OnceLock<Option<Kallsyms>>,
+    /// With the loadings of the modules that were there before it was read.
+    kallsyms: OnceLock<(HashSet<u64>, Option<Kallsyms>)>,
     core: OnceLock<Option<Table>>,
 }
 
@@ -32,9 +36,7 @@ impl<'a> LoadedModule<'a> {
     /// `name` is in brackets.
     pub fn find(name: &'a str) -> Option<Self> {
         let name = name.strip_prefix('[')?.strip_suffix(']')?;
-        let modules = fs::read_to_string("/proc/modules").ok()?;
-        let line = modules.lines().find(|line| line.split(' ').next() == Some(name))?;
-        Some(Self { name, start: parse_hex(line.split(' ').nth(5)?.as_bytes())? })
+        Some(Self { name, start: procfs::modules()?.iter().find(|module| module.name == name)?.start })
     }
 
     pub fn build_id(&self) -> Option<BuildId> {
@@ -44,6 +46,11 @@ impl<'a> LoadedModule<'a> {
 
 fn module_folder(name: &str) -> PathBuf {
     Path::new("/sys/module").join(name)
+}
+
+/// Each loading of a module gives its sysfs folder a new inode.
+fn loading_of(name: &str) -> Option<u64> {
+    Some(module_folder(name).metadata().ok()?.ino())
 }
 
 /// `name` is as in `/proc/modules`.
@@ -64,21 +71,24 @@ impl Running {
         *self.build_id.get_or_init(running_kernel_build_id)
     }
 
+    fn first_kallsyms(&self) -> &(HashSet<u64>, Option<Kallsyms>) {
+        let loadings = || procfs::modules().into_iter().flatten().filter_map(|it| loading_of(&it.name)).collect();
+        self.kallsyms.get_or_init(|| (loadings(), read_kallsyms()))
+    }
+
     /// The kernel's own symbols, which stay the same until it reboots.
     pub fn core(&self) -> Option<&Table> {
-        let read = || Some(self.kallsyms.get_or_init(read_kallsyms).as_ref()?.core.shifted(0, false));
+        let read = || Some(self.first_kallsyms().1.as_ref()?.core.shifted(0, false));
         self.core.get_or_init(|| cached("kernel", read)).as_ref()
     }
 
     pub fn module(&self, module: &LoadedModule<'_>) -> Option<Table> {
-        // Each loading of a module gives its sysfs folder a new inode.
-        let loading = module_folder(module.name).metadata().ok()?;
+        let loading = loading_of(module.name)?;
         let name = format!("[{}]", module.name).into_bytes();
         let table_in = |kallsyms: &Kallsyms| Some(kallsyms.modules.get(&name)?.shifted(0, false));
-        cached(&format!("{}-{:x}-{}", module.name, module.start, loading.ino()), || {
-            // A copy read earlier will do only if the module was already there.
-            let earlier = table_in(self.kallsyms.get_or_init(read_kallsyms).as_ref()?);
-            earlier.filter(|table| table.has_symbol_at(module.start)).or_else(|| table_in(&read_kallsyms()?))
+        cached(&format!("{}-{:x}-{loading}", module.name, module.start), || match self.first_kallsyms() {
+            (loadings, Some(kallsyms)) if loadings.contains(&loading) => table_in(kallsyms),
+            _ => table_in(&read_kallsyms()?),
         })
     }
 

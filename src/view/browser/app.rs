@@ -296,7 +296,7 @@ impl Browser {
     }
 
     fn order(&self, control: Control) {
-        self.setup.controls.iter().for_each(|controls| _ = controls.send(control));
+        self.setup.controls.iter().for_each(|obey| obey(control));
     }
 
     fn describe(&mut self) {

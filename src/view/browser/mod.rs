@@ -21,7 +21,7 @@ mod table;
 use std::sync::Arc;
 
 use anyhow::Result;
-use crossbeam_channel::{Receiver, Sender};
+use crossbeam_channel::Receiver;
 
 pub use self::screen::is_possible;
 use super::annotate::{ListingOptions, Printer};
@@ -40,7 +40,7 @@ pub struct Setup {
     /// A function whose code to show as soon as it has samples.
     pub function: Option<String>,
     /// Where a live source takes its orders.
-    pub controls: Option<Sender<Control>>,
+    pub controls: Option<Arc<dyn Fn(Control) + Send + Sync>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
