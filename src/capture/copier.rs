@@ -9,6 +9,7 @@ use crate::perfdata::record::{HEADER_SIZE, write_record};
 use crate::perfdata::routing::Router;
 use crate::perfdata::{Attr, EventDesc, RawRecord, ReadFormat, RecordType, Sample, SampleId};
 use crate::sys::memory::prefetch;
+use crate::unwind::Tables;
 
 /// Small enough to come from the heap, whose pages are already there, and not from a new mapping.
 const BLOCK_SIZE: usize = 120 << 10;
@@ -22,14 +23,16 @@ pub struct Layouts {
     attrs: Vec<Attr>,
     has_snapshots: bool,
     may_repeat: bool,
+    tables: Option<Arc<Tables>>,
 }
 
 impl Layouts {
-    /// `may_repeat` says that a thread can have an event twice: inherited, and opened on it.
-    pub fn new(events: &[EventDesc], may_repeat: bool) -> Result<Arc<Self>> {
+    /// `may_repeat` says that a thread can have an event twice: inherited, and opened on it. With the `tables` of
+    /// those who unwind the snapshots, what lies beyond a stack's base is left out.
+    pub fn new(events: &[EventDesc], may_repeat: bool, tables: Option<Arc<Tables>>) -> Result<Arc<Self>> {
         let attrs: Vec<Attr> = events.iter().map(|event| event.attr).collect();
         let has_snapshots = attrs.iter().any(|attr| attr.sample_stack_user != 0);
-        Ok(Arc::new(Self { router: Router::new(events)?, attrs, has_snapshots, may_repeat }))
+        Ok(Arc::new(Self { router: Router::new(events)?, attrs, has_snapshots, may_repeat, tables }))
     }
 
     pub(super) fn counts_losses(&self) -> bool {
@@ -89,7 +92,7 @@ impl Copier {
 
     fn copy_one(&mut self, record: RawRecord<'_>, longest_snapshot: usize, block: &mut Vec<u8>) {
         let is_sample = record.kind == RecordType::SAMPLE;
-        let Layouts { router, attrs, has_snapshots, may_repeat } = &*self.layouts;
+        let Layouts { router, attrs, has_snapshots, may_repeat, tables } = &*self.layouts;
         let route = (*may_repeat || *has_snapshots && is_sample).then(|| router.route(record).ok()?).flatten();
         let Some(route) = route.filter(|_| record.kind != RecordType::LOST) else {
             return block.extend_from_slice(record.bytes);
@@ -106,6 +109,7 @@ impl Copier {
         }
         match sample.filter(|_| attr.sample_stack_user != 0) {
             Some(mut sample) => {
+                sample.user_stack = tables.as_ref().map_or(sample.user_stack, |tables| tables.bases.needed(&sample));
                 self.shortened += u64::from(sample.user_stack.len() > longest_snapshot);
                 sample.user_stack = &sample.user_stack[..sample.user_stack.len().min(longest_snapshot)];
                 write_record(block, record.kind, record.misc, |out| sample.write_body(attr, out));
@@ -147,7 +151,7 @@ mod tests {
     }
 
     fn copied(parts: [&[u8]; 2], may_repeat: bool, longest: usize) -> Vec<(u64, usize)> {
-        let (block, taken) = Copier::new(Layouts::new(&[event()], may_repeat).unwrap()).copy(parts, longest);
+        let (block, taken) = Copier::new(Layouts::new(&[event()], may_repeat, None).unwrap()).copy(parts, longest);
         assert_eq!(taken, parts[0].len() + parts[1].len());
         let samples = RawRecord::all_in(&block).map(|record| Sample::parse(&event().attr, record).unwrap());
         samples.map(|sample| (sample.who.id, sample.user_stack.len())).collect()

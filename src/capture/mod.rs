@@ -1,5 +1,6 @@
 //! Measuring a live system: targets, open events, and the stream of records that they give.
 
+mod clock;
 mod control;
 mod copier;
 mod counters;
@@ -18,6 +19,7 @@ pub mod syntax;
 mod synthesize;
 mod target;
 
+pub use clock::read_clock;
 pub use control::{Control, Delay, Request};
 pub use copier::{Copier, Layouts};
 pub use counters::{Counter, Counters, Descriptor, Purpose};

@@ -6,6 +6,7 @@
 
 use std::cell::Cell;
 use std::ops::Range;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use hashbrown::{HashMap, HashSet};
@@ -27,8 +28,9 @@ use crate::event::Event;
 use crate::perfdata::record::write_record;
 use crate::perfdata::{Attr, AttrFlags, EventDesc, ReadFormat, RecordType, SampleId, SampleType, samples_kernel};
 use crate::sys::procfs::Tick;
-use crate::sys::{sysfs, workload};
+use crate::sys::{memory, sysfs, workload};
 use crate::text::format_cpu_list;
+use crate::unwind::Tables;
 
 /// How often to look again for threads that started while the others were being attached to.
 const ATTACH_PASSES: usize = 4;
@@ -142,9 +144,10 @@ impl Session {
         Ok(())
     }
 
-    /// Starts the threads that empty the rings. Call it once.
-    pub fn drain<C: Consumer>(&mut self, readers: &Readers) -> Result<Drain<C>> {
-        let layouts = Layouts::new(&self.events, self.has_late_threads)?;
+    /// Starts the threads that empty the rings. Call it once. `tables` are as for [`Layouts::new`].
+    pub fn drain<C: Consumer>(&mut self, readers: &Readers, tables: Option<Arc<Tables>>) -> Result<Drain<C>> {
+        let layouts = Layouts::new(&self.events, self.has_late_threads, tables)?;
+        memory::keep_freed();
         let modules = samples_kernel(&self.events).then(|| ModuleWatch::new(self.events[0].attr)).flatten();
         Drain::start(std::mem::take(&mut self.rings.all), layouts, modules, readers, self.readers_needed)
     }

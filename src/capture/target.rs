@@ -4,6 +4,7 @@ use std::ffi::OsString;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::diagnosis::{self, Diagnosis};
 use crate::notice;
 use crate::sys::{procfs, sysfs};
 use crate::text::format_cpu_list;
@@ -49,6 +50,11 @@ impl Target {
     /// Whether the command itself is what is measured.
     pub fn is_command(&self) -> bool {
         !self.has_tasks() && !self.is_cpu_wide()
+    }
+
+    /// Why the kernel measures nothing of it, if that can be foreseen.
+    pub fn why_unmeasurable(&self) -> Option<Diagnosis> {
+        diagnosis::unmeasurable_command(self.command.first().filter(|_| self.is_command())?)
     }
 
     /// Resolves options that conflict as perf does, and says which one won.

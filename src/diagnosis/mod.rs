@@ -1,6 +1,7 @@
 //! Why the kernel refused something, and the smallest change that lifts the limit.
 
 mod checks;
+mod command;
 mod opening;
 mod permission;
 mod situation;
@@ -8,6 +9,7 @@ mod situation;
 use std::{fmt, io};
 
 pub use self::checks::{Check, checks, no_memory_sampling};
+pub use self::command::unmeasurable_command;
 pub use self::opening::{no_pmu, open_failure};
 pub use self::situation::{Capability, Situation};
 use crate::event::Event;

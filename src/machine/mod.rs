@@ -49,7 +49,7 @@ impl Machine {
     /// Applies a record other than a sample. `tid` and `time` are those that end it.
     pub fn apply(&mut self, record: RawRecord<'_>, tid: i32, time: u64) -> Result<(), Truncated> {
         match record.parse()? {
-            Record::Mmap(mmap) => self.map(&mmap, record.cpu_mode()),
+            Record::Mmap(mmap) => self.map(&mmap, record.cpu_mode(), time),
             Record::Comm { pid, tid, name, is_exec } => {
                 self.threads.rename(pid, tid, &printable(name));
                 if is_exec {
@@ -83,13 +83,13 @@ impl Machine {
         Ok(())
     }
 
-    fn map(&mut self, mmap: &Mmap<'_>, mode: CpuMode) {
+    fn map(&mut self, mmap: &Mmap<'_>, mode: CpuMode, time: u64) {
         if matches!(mode, CpuMode::GuestKernel | CpuMode::GuestUser) {
             return;
         } else if mode == CpuMode::Kernel && mmap.path == NO_MODULE.as_bytes() {
             return self.unload(mmap.start);
         }
-        let Some(mapping) = self.library.map(mmap, mode) else { return };
+        let Some(mapping) = self.library.map_at(mmap, mode, time) else { return };
         if !mapping.dso.kind().is_kernel() {
             return self.threads.map(mmap.pid, mmap.tid, mapping);
         }

@@ -59,7 +59,7 @@ pub struct Plan {
     pub wants: fn(RecordType) -> bool,
     /// Take records as they are stored, not by time.
     pub file_order: bool,
-    /// One, for sinks whose state must see every batch.
+    /// One, for sinks whose state must see every batch. With none the caller does it all, which suits a trickle.
     pub most_workers: usize,
     /// Turn a sample with counter values into one sample per counter, whose period is the counter's increase.
     pub expand_counters: bool,
@@ -116,6 +116,14 @@ pub fn run<S: Sink>(
     // Threads that take turns on a CPU leave it idle in between, so the sequencer counts as one of the workers.
     let sequencer_helps = worker_count > 1 && worker_count == thread_count();
     let sequencer = Sequencer::new(session, plan)?;
+    if worker_count == 0 {
+        let (mut worker, mut result) = (sink.worker(), Ok(()));
+        let (totals, machine) = sequencer.run(blocks, |batch| {
+            result = sink.process(&mut worker, &batch).and_then(&mut emit);
+            result.is_ok()
+        });
+        return result.map(|()| Outcome { workers: vec![worker], totals, machine });
+    }
     thread::scope(|scope| {
         let (batches, batch_queue) = bounded::<Batch<'_>>(BATCHES_AHEAD.max(2 * worker_count));
         // Long enough that the others go on while one worker loads a large binary.

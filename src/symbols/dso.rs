@@ -24,7 +24,7 @@ pub enum Source {
     /// `opened` is the file itself, caught while its process lived.
     File {
         pid: i32,
-        opened: OnceLock<Arc<Elf>>,
+        opened: OnceLock<Result<Arc<Elf>, Trouble>>,
         attempts: AtomicU8,
     },
     Vdso,
@@ -250,7 +250,7 @@ impl Dso {
             Source::Module(_) => return kernel::find_module(origin, &self.path, self.build_id()),
             Source::Vdso => Arc::new(locate::vdso(origin, build_id, self.identity.detail != 0)?),
             Source::File { opened, pid, attempts } => match opened.get() {
-                Some(elf) => elf.clone(),
+                Some(elf) => elf.clone()?,
                 // Whatever is at that path now has already failed to prove itself.
                 None if attempts.load(Ordering::Relaxed) > 0 && build_id.is_none() => return Err(Trouble::Missing),
                 None => {
@@ -264,16 +264,23 @@ impl Dso {
     }
 
     /// Catches the file of a running process with `open`, unless that has been done.
-    pub(super) fn catch_file(&self, open: impl FnOnce() -> Option<Elf>) {
+    pub(super) fn catch_file(&self, open: impl FnOnce() -> Result<Elf, Trouble>) {
         if let Source::File { opened, attempts, .. } = &self.source
             && opened.get().is_none()
             && attempts.load(Ordering::Relaxed) < MOST_ATTEMPTS
         {
             attempts.fetch_add(1, Ordering::Relaxed);
-            if let Some(elf) = open() {
-                let _ = opened.set(Arc::new(elf));
+            if let found @ (Ok(_) | Err(Trouble::Changed)) = open() {
+                let _ = opened.set(found.map(Arc::new));
             }
         }
+    }
+
+    /// Whether the file that was caught has given way to another, which its records cannot tell from it.
+    pub(super) fn is_superseded(&self) -> bool {
+        let Source::File { opened, .. } = &self.source else { return false };
+        let is_other = |elf: &Result<Arc<Elf>, _>| elf.as_ref().map_or(true, |elf| elf.was_overwritten());
+        self.identity.build_id.is_none() && opened.get().is_some_and(is_other)
     }
 
     /// Why names were not found, and why the file was not, as far as either has been looked for.
@@ -301,6 +308,7 @@ impl Dso {
                 return Some(SavedDso { symbols: jit.symbols_to_save(self.jit()?.1, offsets), ..SavedDso::default() });
             }
             Source::Ksymbol | Source::Nothing => return None,
+            Source::File { .. } if self.is_superseded() => return Some(SavedDso::lost()),
             Source::File { .. } | Source::Vdso => self.binary().map(Binary::elf),
             Source::Kernel(_) | Source::Module(_) => None,
         };

@@ -4,6 +4,7 @@ use std::fs::{File, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime};
 
 use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{CompressionHeader, FileHeader, NoteIterator, ProgramHeader, SectionHeader};
@@ -223,6 +224,13 @@ impl Elf {
         self.file.as_ref().map(|file| Stamp::of(file.metadata())).unwrap_or_default()
     }
 
+    /// When it was last written. A modification time can be set to anything, so the inode's own time bounds it.
+    pub(super) fn written(&self) -> Option<SystemTime> {
+        let file = self.file.as_ref()?.metadata();
+        let changed = Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec() as u32);
+        Some(file.modified().ok()?.min(SystemTime::UNIX_EPOCH.checked_add(changed)?))
+    }
+
     /// Whether the file has been written over since it was mapped, so that its contents mix two programs.
     pub(super) fn was_overwritten(&self) -> bool {
         let Some(file) = &self.file else { return false };
@@ -270,6 +278,9 @@ pub struct Stamp {
 }
 
 impl Stamp {
+    /// That of no file.
+    pub const UNMATCHED: Self = Self { size: u64::MAX, modified: 0, nanoseconds: 0 };
+
     fn of(metadata: &Metadata) -> Self {
         Self { size: metadata.len(), modified: metadata.mtime() as u64, nanoseconds: metadata.mtime_nsec() as u32 }
     }

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use hashbrown::HashTable;
+use hashbrown::{HashSet, HashTable};
 
 use super::dso::{Dso, Source};
 use super::jit::Jit;
@@ -13,7 +13,7 @@ use super::kernel::Kernel;
 use super::locate::LiveFiles;
 use super::mapping::Mapping;
 use super::origin::{DsoKind, Identity, KERNEL_NAME, Origin, VDSO_NAME, base_name, module_name};
-use super::saved::{self, SavedNames};
+use super::saved::{self, SavedDso, SavedNames};
 use super::settings::Settings;
 use super::{as_path, lock, notices};
 use crate::perfdata::record::Mmap;
@@ -35,6 +35,8 @@ struct Dsos {
     by_id: BTreeMap<u32, Arc<Dso>>,
     /// Ids, by the hash of their DSO's identity.
     by_identity: HashTable<(u64, u32)>,
+    /// Those that have stood for several files in turn.
+    ambiguous: HashSet<Identity<Box<[u8]>>>,
     hasher: foldhash::fast::RandomState,
     next_id: u32,
 }
@@ -43,7 +45,7 @@ impl Library {
     pub fn new(settings: Settings, header: &Header, saved: SavedNames) -> Self {
         Self {
             origin: Arc::new(Origin::new(settings, header, saved)),
-            live_files: LiveFiles::default(),
+            live_files: LiveFiles::new(),
             kernel: Mutex::new(Arc::new(Kernel::new(b"", 0, None))),
             module_starts: Mutex::default(),
             has_module_list: false.into(),
@@ -53,10 +55,15 @@ impl Library {
 
     /// The DSO with this identity. `describe` gives a new one its short name, its long name and its source.
     fn intern(&self, identity: Identity<&[u8]>, describe: impl FnOnce() -> (Vec<u8>, Vec<u8>, Source)) -> Arc<Dso> {
-        let Dsos { by_id, by_identity, hasher, next_id } = &mut *lock(&self.dsos);
+        let Dsos { by_id, by_identity, ambiguous, hasher, next_id } = &mut *lock(&self.dsos);
         let hash = hasher.hash_one(identity);
-        if let Some((_, id)) = by_identity.find(hash, |(_, id)| by_id[id].identity.borrowed() == identity) {
-            return by_id[id].clone();
+        if let Ok(known) = by_identity.find_entry(hash, |(_, id)| by_id[id].identity.borrowed() == identity) {
+            let dso = &by_id[&known.get().1];
+            if !dso.is_superseded() {
+                return dso.clone();
+            }
+            ambiguous.insert(identity.owned());
+            known.remove();
         }
         let (short_name, long_name, source) = describe();
         let dso = Arc::new(Dso::new(*next_id, identity, [&short_name, &long_name], source, &self.origin));
@@ -68,17 +75,22 @@ impl Library {
 
     /// The mapping that a record makes, if any. It belongs to the kernel if `dso.kind().is_kernel()`.
     pub fn map(&self, mmap: &Mmap<'_>, mode: CpuMode) -> Option<Mapping> {
+        self.map_at(mmap, mode, 0)
+    }
+
+    /// The same for a record with a time.
+    pub fn map_at(&self, mmap: &Mmap<'_>, mode: CpuMode, time: u64) -> Option<Mapping> {
         match mode {
             CpuMode::Kernel => self.map_kernel(mmap),
             CpuMode::GuestKernel | CpuMode::GuestUser => None,
-            _ => Some(self.map_user(mmap)),
+            _ => Some(self.map_user(mmap, time)),
         }
     }
 
-    fn map_user(&self, mmap: &Mmap<'_>) -> Mapping {
+    fn map_user(&self, mmap: &Mmap<'_>, time: u64) -> Mapping {
         let (path, is_executable) = (mmap.path, mmap.protection & libc::PROT_EXEC as u32 != 0);
         let named = |source| (base_name(path).to_vec(), path.to_vec(), source);
-        let (dso, offset) = if is_anonymous(path) && is_executable {
+        let (dso, offset) = if is_executable && (is_anonymous(path) || is_second_view(mmap)) {
             (self.jit_of(mmap.pid), mmap.start)
         } else if is_anonymous(path) {
             (self.intern(Identity::new(DsoKind::Anonymous, path, 0), || named(Source::Nothing)), mmap.start)
@@ -98,7 +110,7 @@ impl Library {
             {
                 jit.announce_dump(as_path(path), &self.origin);
             } else if self.origin.settings.live && path.starts_with(b"/") {
-                dso.catch_file(|| self.live_files.open(mmap));
+                dso.catch_file(|| self.live_files.open(mmap, time, &self.origin));
             }
         }
         Mapping::new(dso, mmap.start, mmap.length, offset, is_executable)
@@ -187,7 +199,8 @@ impl Library {
 
     /// Forgets the DSOs that nothing else holds, except those whose ids `keep` accepts. For long live runs.
     pub fn sweep(&self, keep: impl Fn(u32) -> bool) {
-        let Dsos { by_id, by_identity, .. } = &mut *lock(&self.dsos);
+        let Dsos { by_id, by_identity, ambiguous, .. } = &mut *lock(&self.dsos);
+        ambiguous.clear();
         by_id.retain(|&id, dso| Arc::strong_count(dso) > 1 || keep(id));
         by_identity.retain(|(_, id)| by_id.contains_key(id));
     }
@@ -211,7 +224,10 @@ impl Library {
         let mut dsos: Vec<_> = by_dso.iter().filter_map(|(&id, offsets)| Some((self.dso(id)?, offsets))).collect();
         // The kernel's symbols may still be loading in the background.
         dsos.sort_by_key(|(dso, _)| dso.kind().is_kernel());
-        saved::write(dsos.iter().filter_map(|(dso, offsets)| Some((dso.identity.borrowed(), dso.to_save(offsets)?))))
+        let ambiguous = lock(&self.dsos).ambiguous.clone();
+        dsos.retain(|(dso, _)| !ambiguous.contains(&dso.identity));
+        let named = dsos.iter().filter_map(|(dso, offsets)| Some((dso.identity.borrowed(), dso.to_save(offsets)?)));
+        saved::write(named.chain(ambiguous.iter().map(|identity| (identity.borrowed(), SavedDso::lost()))))
     }
 
     /// Fails if a binary that gave names was written over meanwhile, so that they may be another program's.
@@ -232,6 +248,11 @@ impl Library {
 fn is_anonymous(path: &[u8]) -> bool {
     let prefixes = ["/dev/zero", "/anon_hugepage", "[stack", "/SYSV"];
     matches!(path, b"//anon" | b"[heap]") || prefixes.iter().any(|prefix| path.starts_with(prefix.as_bytes()))
+}
+
+/// Runtimes such as .NET write code through one shared mapping of a memfd and run it through another.
+fn is_second_view(mmap: &Mmap<'_>) -> bool {
+    mmap.path.starts_with(b"/memfd:") && mmap.flags & libc::MAP_SHARED as u32 != 0 && mmap.build_id.is_none()
 }
 
 /// A runtime announces its `jit-PID.dump` by mapping it as code.

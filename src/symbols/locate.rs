@@ -5,6 +5,7 @@ use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::time::{Duration, SystemTime};
 
 use super::elf::{Elf, Stamp};
 use super::kernel::Running;
@@ -70,8 +71,9 @@ fn open_in_root(pid: i32, path: &Path) -> Option<File> {
 }
 
 /// Opens the files of processes that are running now, or were a moment ago.
-#[derive(Default)]
 pub struct LiveFiles {
+    /// Records that have a time are no older than this, give or take [`START_UP`].
+    created: SystemTime,
     /// The latest processes that saw other files than rperf does. A short-lived process in a container is gone before
     /// its records are read, but its files can be reached through a neighbour.
     contained: Mutex<VecDeque<i32>>,
@@ -79,8 +81,32 @@ pub struct LiveFiles {
 
 const MOST_REMEMBERED: usize = 16;
 
+const START_UP: Duration = Duration::from_secs(5);
+/// How far the clocks of two CPUs may be apart.
+const CLOCK_SKEW: Duration = Duration::from_millis(1);
+/// The time of day is adjusted by at most one part in so many.
+const CLOCK_DRIFT: u32 = 2000;
+
 impl LiveFiles {
-    pub fn open(&self, mmap: &Mmap<'_>) -> Option<Elf> {
+    pub fn new() -> Self {
+        Self { created: SystemTime::now(), contained: Mutex::default() }
+    }
+
+    /// `time` is that of the record, if it has one. The file has changed if it has been written since.
+    pub fn open(&self, mmap: &Mmap<'_>, time: u64, origin: &Origin) -> Result<Elf, Trouble> {
+        let elf = self.find(mmap).ok_or(Trouble::Missing)?;
+        // An inode number is no proof: a file can be written over, and a new one often gets the number just freed.
+        let written = elf.written().filter(|&written| mmap.build_id.is_none() && written + START_UP > self.created);
+        let mapped = || {
+            let (wall, now) = (SystemTime::now(), (origin.settings.read_clock)(origin.clock)?);
+            let age = Duration::from_nanos(now.checked_sub(time)?);
+            wall.checked_sub(age - age / CLOCK_DRIFT)
+        };
+        let is_newer = |written| time != 0 && mapped().is_some_and(|mapped| written > mapped + CLOCK_SKEW);
+        if written.is_some_and(is_newer) { Err(Trouble::Changed) } else { Ok(elf) }
+    }
+
+    fn find(&self, mmap: &Mmap<'_>) -> Option<Elf> {
         let (pid, path) = (mmap.pid, as_path(mmap.path));
         let verified = |file: Option<File>| {
             let file = file?;

@@ -13,7 +13,7 @@ pub struct Mapping {
     pub dso: Arc<Dso>,
     /// Address minus offset.
     bias: u64,
-    /// Copied, since the DSO shares a cache line with its reference count, which another thread keeps changing.
+    /// A copy, which saves a cache miss for each frame.
     dso_id: u32,
     is_executable: bool,
     is_jit: bool,

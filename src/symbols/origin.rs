@@ -73,8 +73,8 @@ pub struct Origin {
     pub saved: SavedNames,
     pub arch: Arch,
     kernel_release: Option<String>,
-    /// Whether samples are timed by the clock that jitdump files use.
-    pub has_monotonic_clock: bool,
+    /// The id of the clock that times the records, unless it is the kernel's usual one.
+    pub clock: Option<i32>,
     /// Whether its call stacks are still to be unwound, which takes the binaries.
     pub needs_unwinding: bool,
     pub running: Running,
@@ -100,9 +100,7 @@ impl Origin {
             saved,
             arch: features.arch.as_deref().map_or_else(Arch::host, Arch::from_name),
             kernel_release: features.os_release.clone(),
-            has_monotonic_clock: attr.is_some_and(|attr| {
-                attr.flags.contains(AttrFlags::USE_CLOCKID) && attr.clockid == libc::CLOCK_MONOTONIC
-            }),
+            clock: attr.filter(|attr| attr.flags.contains(AttrFlags::USE_CLOCKID)).map(|attr| attr.clockid),
             running: Running::default(),
             listed: Mutex::default(),
         };

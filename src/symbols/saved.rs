@@ -46,6 +46,11 @@ pub struct SavedSymbol {
 }
 
 impl SavedDso {
+    /// For a file that gave way to another. It keeps a reader from taking the names of that.
+    pub fn lost() -> Self {
+        Self { stamp: Stamp::UNMATCHED, ..Self::default() }
+    }
+
     pub fn table(&self, should_demangle: bool) -> Table {
         let mut table = Builder::default();
         for symbol in &self.symbols {

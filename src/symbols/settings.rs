@@ -22,6 +22,8 @@ pub struct Settings {
     /// Whether the records come from this machine, now. Each binary is then opened when it is first mapped, through
     /// its process's root, and JIT files are read again as they grow.
     pub live: bool,
+    /// Reads the clock that times live records, given its id unless it is the kernel's usual one.
+    pub read_clock: fn(Option<i32>) -> Option<u64>,
     /// Whether the recording is older than this boot, so that the kernel may have been loaded elsewhere.
     pub predates_boot: bool,
 }
@@ -39,6 +41,7 @@ impl Default for Settings {
             demangle_kernel: false,
             force: false,
             live: false,
+            read_clock: |_| None,
             predates_boot: false,
         }
     }

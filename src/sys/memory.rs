@@ -24,6 +24,16 @@ pub fn prefetch_value<T>(value: &T) {
     }
 }
 
+/// For a steady stream of blocks, whose pages would otherwise go back to the system and be faulted in again.
+pub fn keep_freed() {
+    // SAFETY: both are only thresholds. Setting either stops glibc from raising the other by itself.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 16 << 20);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
+    }
+}
+
 /// Returns freed memory to the system. glibc otherwise keeps whatever lies below a block that is still in use.
 pub fn release_unused() {
     // SAFETY: it changes no block that is in use.

@@ -41,7 +41,7 @@ pub(super) struct Cursor<'a, L> {
     lookup: L,
     pub registers: Registers,
     scratch: Registers,
-    stack: Stack<'a>,
+    pub stack: Stack<'a>,
     chain: &'a [Word],
     sampled_fp: Option<u64>,
     /// Beyond the snapshot: the return addresses that the kernel found from the current frame record on.
@@ -53,10 +53,7 @@ pub(super) struct Cursor<'a, L> {
 impl<'a, 'm, L: Fn(u64) -> Option<&'m Mapping>> Cursor<'a, L> {
     pub fn new(isa: &'static Isa, sample: &Sample<'a>, lookup: L) -> Self {
         let registers = Registers::sampled(isa, &sample.user_registers);
-        let stack = match registers.get(isa.sp) {
-            Some(start) => Stack { start, bytes: sample.user_stack },
-            None => Stack { start: 0, bytes: &[] },
-        };
+        let stack = Stack::sampled(isa, sample);
         let (sampled_fp, scratch, chain) = (registers.get(isa.fp), Registers::default(), sample.callchain);
         Self { isa, lookup, registers, scratch, stack, chain, sampled_fp, joined: None, came_by_record: false }
     }

@@ -3,6 +3,7 @@
 //! Each address that a walk meets gets a [`rule::Rule`] for finding its caller, from the binary's call frame
 //! information or, without any, from its instructions. A walk that cannot be sure of the next frame stops and says why.
 
+mod bases;
 mod cfi;
 mod code;
 mod cursor;

@@ -1,6 +1,6 @@
 //! Registers in DWARF's numbering, and the stack snapshot.
 
-use crate::perfdata::{Arch, sample};
+use crate::perfdata::{Arch, Sample, sample};
 
 /// What the walker needs to know of an instruction set.
 #[derive(Debug)]
@@ -147,7 +147,15 @@ pub(super) struct Stack<'a> {
     pub bytes: &'a [u8],
 }
 
-impl Stack<'_> {
+impl<'a> Stack<'a> {
+    #[inline]
+    pub fn sampled(isa: &Isa, sample: &Sample<'a>) -> Self {
+        match sample.user_registers.get(isa.sampled_as[usize::from(isa.sp)].into()) {
+            Some(start) => Self { start, bytes: sample.user_stack },
+            None => Self { start: 0, bytes: &[] },
+        }
+    }
+
     #[inline]
     pub fn from(&self, address: u64) -> Option<&[u8]> {
         self.bytes.get(usize::try_from(address.checked_sub(self.start)?).ok()?..)

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use hashbrown::HashMap;
 
+use super::bases::Bases;
 use super::cfi::{Cfi, Context, Row};
 use super::registers::{Isa, X86_64};
 use super::rule::Rule;
@@ -18,9 +19,12 @@ const ENTRY_STUB_SIZE: u64 = 96;
 const MAX_FUNCTION_SIZE: usize = 1 << 20;
 const MAX_LABELS: usize = 256;
 
-/// What is known about each binary, shared by all walkers and processes.
-#[derive(Debug, Default)]
-pub struct Tables(Mutex<HashMap<u32, Entry>>);
+/// What is known about each binary and each stack, shared by all walkers and processes.
+#[derive(Default)]
+pub struct Tables {
+    by_dso: Mutex<HashMap<u32, Entry>>,
+    pub bases: Bases,
+}
 
 type Entry = (Weak<Dso>, Arc<OnceLock<Table>>);
 
@@ -47,7 +51,7 @@ impl Place {
 
 impl Tables {
     fn entry(&self, dso: &Arc<Dso>) -> Arc<OnceLock<Table>> {
-        let mut tables = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tables = self.by_dso.lock().unwrap_or_else(PoisonError::into_inner);
         if tables.len() == tables.capacity() && !tables.contains_key(&dso.id()) {
             tables.retain(|_, (dso, _)| dso.strong_count() != 0);
             let live = tables.len();

@@ -64,7 +64,18 @@ impl Walker {
         };
         let first = out.len();
         let stop = match Isa::of(arch).filter(|_| sample.user_registers.abi == ABI_64) {
-            Some(isa) => self.walk_from(pc, Cursor::new(isa, sample, lookup), out),
+            Some(isa) => {
+                let mut cursor = Cursor::new(isa, sample, lookup);
+                let (stop, tid) = (self.walk_from(pc, &mut cursor, out), sample.who.tid);
+                match (stop, out[first..].last().zip(cursor.registers.get(isa.sp))) {
+                    (Stop::Complete, Some((last, sp))) => {
+                        self.tables.bases.reached(tid, &cursor.stack, last.address, sp)
+                    }
+                    (Stop::SnapshotEnded, _) => self.tables.bases.fell_short(tid, &cursor.stack),
+                    _ => {}
+                }
+                stop
+            }
             None => Stop::OtherArchitecture,
         };
         if out.len() == first {
@@ -73,7 +84,7 @@ impl Walker {
         stop
     }
 
-    fn walk_from<'m, L>(&mut self, pc: u64, mut cursor: Cursor<'_, L>, out: &mut Vec<Frame>) -> Stop
+    fn walk_from<'m, L>(&mut self, pc: u64, cursor: &mut Cursor<'_, L>, out: &mut Vec<Frame>) -> Stop
     where
         L: Fn(u64) -> Option<&'m Mapping>,
     {
@@ -100,7 +111,7 @@ impl Walker {
             } else {
                 callee = Some((mapping, inside));
                 let offset = mapping.offset(address, 0);
-                let known = self.places.entry((mapping.dso.id(), offset, is_exact)).or_insert_with(|| {
+                let known = self.places.entry((mapping.dso_id(), offset, is_exact)).or_insert_with(|| {
                     let Place { rule, is_described, is_past_function } =
                         self.tables.place(isa, &mapping.dso, offset, is_exact, &mut self.context);
                     let rule = self.rules.get_or_insert(rule.into()).clone();

@@ -158,7 +158,7 @@ fn note(
             .or_else(|| item.frame_at_any_level(address, time).mapping);
         let Some(mapping) = recent.filter(|mapping| mapping.dso.kind() != DsoKind::Anonymous) else { continue };
         let offset = mapping.offset(address, time);
-        if seen.insert((mapping.dso.id(), offset)) {
+        if seen.insert((mapping.dso_id(), offset)) {
             // A container's files can be opened only while its process lives, and a module's names while it is loaded.
             match mapping.dso.kind() {
                 DsoKind::Module => _ = mapping.dso.symbol(offset),

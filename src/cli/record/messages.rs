@@ -26,6 +26,7 @@ pub fn opened(flags: &Flags, named: &[Event], session: &Session, features: &Feat
     {
         notice!("rperf: this machine cannot sample '{}', so '{}' stands in for it", named.name, opened.name);
     }
+    flags.target.why_unmeasurable().inspect(|diagnosis| notice!("rperf: {diagnosis}"));
     session.notices.iter().for_each(|text| notice!("rperf: {text}"));
     if flags.verbosity > 0 {
         notice!("mmap size {}B", session.ring_size);

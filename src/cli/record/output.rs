@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 
 use super::destination::Destination;
 use super::flags::{BuildIds, Flags};
-use crate::capture::Session;
 use crate::capture::stacks::{Plan, Stacks};
+use crate::capture::{Session, read_clock};
 use crate::perfdata::features::{Features, SampleTimes};
 use crate::perfdata::record::write_record;
 use crate::perfdata::routing::Router;
@@ -113,7 +113,7 @@ impl Output {
             kept_registers: flags.sampling.user_registers,
             off_cpu: session.off_cpu_event,
             notes_hits: flags.build_ids != BuildIds::None && !is_pipe,
-            settings: Settings { live: true, vmlinux: flags.vmlinux.clone(), ..Settings::default() },
+            settings: Settings { live: true, read_clock, vmlinux: flags.vmlinux.clone(), ..Settings::default() },
         };
         let header = Header { events: plan.file_events(), ..plan.header.clone() };
         let router = Router::new(&header.events)?;

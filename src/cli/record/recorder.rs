@@ -50,7 +50,7 @@ impl<'a> Recorder<'a> {
         destination: Destination,
         run: &mut Run,
     ) -> Result<Self> {
-        let drain = session.drain(&flags.readers)?;
+        let drain = session.drain(&flags.readers, None)?;
         let (output, mut stacks) = Output::start(destination, session, features, flags)?;
         begin(&mut stacks, session.track(&flags.synthesis)?);
         drain.attach(stacks);

@@ -41,7 +41,7 @@ impl Trigger {
             ..Sampling::default()
         };
         let mut session = Session::open(events, &sampling, target, workload, Purpose::Sample)?;
-        let drain = session.drain(&Readers::default())?;
+        let drain = session.drain(&Readers::default(), None)?;
         drain.attach(Signaller);
         session.counters.start()?;
         Ok(Self { _drain: drain, _session: session })

@@ -31,7 +31,8 @@ type Readings = Vec<Vec<ReadValue>>;
 
 pub fn measure(flags: &Flags, events: &[Event], printer: &Printer, log: &mut Log) -> Result<u8> {
     let control = flags.control.as_deref().map(Control::open).transpose()?;
-    let mut session = Session { flags, events, printer, log, control, unsupported: false, anchors: Vec::new() };
+    let mut session =
+        Session { flags, events, printer, log, control, unsupported: false, has_run: false, anchors: Vec::new() };
     // An interrupt can also come between two runs.
     let mut interrupts = Signals::catch(&[Signal::SIGINT, Signal::SIGTERM])?;
     let (wanted, mut done, mut runs) = (flags.repeat.unwrap_or(1), 0, Runs::default());
@@ -119,6 +120,7 @@ struct Session<'a> {
     control: Option<Control>,
     /// Whether the machine lacked one of the events.
     unsupported: bool,
+    has_run: bool,
     /// From the last run.
     anchors: Vec<Descriptor>,
 }
@@ -137,6 +139,10 @@ impl Session<'_> {
         }
         let mut started = Instant::now();
         run.start()?;
+        // Looked into only now, while the command starts.
+        if !std::mem::replace(&mut self.has_run, true) && !flags.quiet {
+            flags.target.why_unmeasurable().inspect(|diagnosis| notice!("rperf: {diagnosis}"));
+        }
         // With a delay, the clock starts again when the counters do.
         let mut is_delayed = flags.delay.as_ref().is_some_and(|delay| *delay != Delay::default());
         let mut intervals = Intervals { shown: 0, time: Duration::ZERO, readings: Vec::new() };

@@ -24,7 +24,7 @@ const MOST_WAITING: usize = 4 << 20;
 const MARK: RecordType = RecordType::FINISHED_INIT;
 /// A refresh goes ahead without the latest samples if they take longer, as they do while a large binary is loaded.
 const PATIENCE: Duration = Duration::from_millis(100);
-/// Each worker learns the same places anew, and one keeps up with many times this many CPUs.
+/// Each worker learns the same places anew, and one keeps up with many times this many CPUs. Fewer need none.
 const CPUS_PER_WORKER: usize = 4;
 
 /// Where the rings' records enter.
@@ -136,7 +136,7 @@ impl Feed {
         let (passed, marks) = unbounded();
         let ((backlog, blocks), own_sink) = (Backlog::new(), sink.clone());
         let thread = threads::spawn(move || {
-            let most_workers = pipeline::thread_count().div_ceil(CPUS_PER_WORKER);
+            let most_workers = pipeline::thread_count() / CPUS_PER_WORKER;
             let plan = Plan { wants, switch, most_workers, batch_bytes: usize::MAX, ..Plan::default() };
             let blocks = blocks.map(|bytes| Ok(Block::from(bytes)));
             let note = |has_mark: bool| {

@@ -45,7 +45,7 @@ impl Flags {
         self.shown.check()?;
         ensure!(!(self.hidden.kernel && self.hidden.user), "-K and -U together leave nothing");
         self.capture.settle()?;
-        self.symbols.live = true;
+        (self.symbols.live, self.symbols.read_clock) = (true, crate::capture::read_clock);
         let (sampling, events) = (&mut self.capture.sampling, &mut self.capture.selection.events);
         // Mappings must still be followed while the display is frozen.
         sampling.controlled = true;

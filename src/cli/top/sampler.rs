@@ -80,7 +80,7 @@ impl Sampler {
         let history = History::new(Profile::new(&spec), flags.hidden, flags.zeroes);
 
         let (feed, mut inlet) = Feed::start(session, spec, switch)?;
-        let drain = capture.drain(&options.readers)?;
+        let drain = capture.drain(&options.readers, Some(feed.session.unwind_tables.clone()))?;
         inlet.push(capture.track(&options.synthesis)?);
         inlet.flush();
         drain.attach(inlet);

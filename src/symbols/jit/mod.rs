@@ -136,7 +136,8 @@ impl Jit {
         }
         let state = self.current(sources);
         let timed = || state.index.covering(address).filter(|(_, entry)| entry.since.is_some());
-        let can_compare = sources.origin.has_monotonic_clock && !state.dump_has_other_clock && time != 0;
+        let can_compare =
+            sources.origin.clock == Some(libc::CLOCK_MONOTONIC) && !state.dump_has_other_clock && time != 0;
         let candidates = timed().filter(|(_, entry)| !can_compare || entry.since <= Some(time));
         let Some((number, entry)) = candidates.max_by_key(|&(number, entry)| (entry.since, number)) else {
             return address;

@@ -74,7 +74,7 @@ impl Places {
         let &Place { frame, role, fields, .. } = place;
         let style = fields.bits() << 4 | (role as u64) << 1 | u64::from(frame.is_return);
         let key = match frame.mapping {
-            Some(mapping) => (frame.offset, u64::from(mapping.dso.id()) << 32 | style),
+            Some(mapping) => (frame.offset, u64::from(mapping.dso_id()) << 32 | style),
             None => (0, u64::from(u32::MAX) << 32 | style),
         };
         let entry = match self.entries.get(&key) {

@@ -36,7 +36,8 @@ fn modules_and_kernel_memory() {
 const CHANGES: &str = r#"export HOME=/tmp
 cp rperf /tmp; results=$PWD; cd /tmp
 reads='dd if=/dev/ram0 of=/dev/null bs=4k iflag=direct status=none count=20000'
-./rperf record -e cpu-clock -F 2000 -o perf.data sh -c "insmod brd.ko rd_nr=1 rd_size=100000; $reads; sleep 3; rmmod brd"
+./rperf record -e cpu-clock -F 2000 -o perf.data sh -c "insmod brd.ko rd_nr=1 rd_size=100000; $reads; sleep 3; rmmod brd; sleep 1"
+./rperf script --show-mmap-events -F time,pid | grep -e brd -e unknown >"$results/mapped.txt"
 ./rperf report -s dso,sym >"$results/late.txt"
 insmod brd.ko rd_nr=1 rd_size=100000
 ./rperf ftrace -F '*:mod:brd' >"$results/listed.txt"
@@ -58,6 +59,8 @@ fn modules_and_cpus_that_come_and_go_and_hidden_addresses() {
     scratch.guest("new", &format!("cp {cache}/guest-new/brd.ko /tmp\n{CHANGES}")).ok();
     let late = scratch.read("late.txt");
     assert!(late.lines().any(|row| row.contains("[brd]") && row.contains("brd_submit_bio")), "{late}");
+    let mapped = scratch.read("mapped.txt");
+    assert!(mapped.trim_end().ends_with("[unknown]") && !mapped.contains(" 0.000000"), "{mapped}");
     assert!(scratch.read("listed.txt").contains("brd_submit_bio [brd]\n"));
     assert!(scratch.read("graph.txt").contains("brd_submit_bio"));
     let cpus = scratch.read("cpus.txt");

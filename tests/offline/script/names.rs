@@ -68,3 +68,19 @@ fn hostile_names_stay_text() {
     builder.sample(Sample { misc: CpuMode::User as u16, ip: 0x1000, ..Sample::default() });
     assert_eq!(script(&builder, "-G -F comm,ip,dso").ok(), "      a\\x0ab\\x1b              1000 (/\\x07)\n");
 }
+
+#[test]
+fn where_a_module_has_been_nothing_is_named_until_the_next_one() {
+    const START: u64 = 0xffff_ffff_c000_0000;
+    let (mut builder, sample) =
+        (Builder::new(), Sample { misc: CpuMode::Kernel as u16, ip: START + 8, ..Sample::default() });
+    for name in ["[first]", "[unknown]", "[second]"] {
+        builder.map(CpuMode::Kernel, START, 0x1000, 0, name.as_bytes()).sample(sample);
+    }
+    let run = script(&builder, "-G -F ip,dso");
+    assert!(!run.stderr.contains("unknown"), "{}", run.stderr);
+    assert_eq!(
+        run.ok(),
+        ["[first]", "[unknown]", "[second]"].map(|name| format!(" ffffffffc0000008 ({name})\n")).concat()
+    );
+}

@@ -125,3 +125,12 @@ fn the_dsos_of_exited_processes_are_swept() {
     assert_eq!([running.dso.id(), shown, exited].map(|id| library.dso(id).is_some()), [true, true, false]);
     assert!(map(3).dso.id() > exited);
 }
+
+#[test]
+fn a_shared_memfd_holds_generated_code_and_a_private_one_a_binary() {
+    let library = library(Settings::default());
+    for (flags, expected) in [(libc::MAP_SHARED, "[JIT] tid 7"), (libc::MAP_PRIVATE, "memfd:code (deleted)")] {
+        let mmap = Mmap { pid: 7, flags: flags as u32, ..code(b"/memfd:code (deleted)") };
+        assert_eq!(library.map(&mmap, CpuMode::User).unwrap().dso.short_name(), expected);
+    }
+}

@@ -175,3 +175,17 @@ fn a_deleted_or_hidden_file_is_written_through_its_descriptor() {
     scratch.shell(hidden).ok();
     assert!(scratch.read("outer/out").contains(",cs,") && scratch.read("inner/out") == "keep\n");
 }
+
+#[test]
+fn a_command_that_the_kernel_will_not_measure_is_named() {
+    let scratch = workshop();
+    let rperf = scratch.install_rperf();
+    for (mode, reason) in [("755", None), ("711", Some("may not be read")), ("4755", Some("runs as another user"))] {
+        scratch.shell(&format!("chmod {mode} work")).ok();
+        let recorded = run(&mut scratch.plain_user(&rperf, "record -o out.data ./work spin 50"));
+        assert_eq!(recorded.stderr.contains("(0 samples)"), reason.is_some(), "{}", recorded.stderr);
+        for said in [recorded.stderr, run(&mut scratch.plain_user(&rperf, "stat ./work spin 1")).stderr] {
+            assert!(reason.map_or(!said.contains("does not measure"), |reason| said.contains(reason)), "{said}");
+        }
+    }
+}

@@ -74,7 +74,7 @@ fn two_hundred_and_fifty_six_cpus() {
     );
 
     let mut sample = samples[samples.len() / 2];
-    let mut copier = Copier::new(Layouts::new(&real.header.events, false).unwrap());
+    let mut copier = Copier::new(Layouts::new(&real.header.events, false, None).unwrap());
     let (mut rings, mut copying) = (vec![Vec::new(); CPUS], Duration::ZERO);
     let other_threads = || cpu_time(ClockId::CLOCK_PROCESS_CPUTIME_ID) - cpu_time(ClockId::CLOCK_THREAD_CPUTIME_ID);
     let before = other_threads();

@@ -53,3 +53,26 @@ fn a_running_program_that_was_deleted_has_names() {
     scratch.shell(script).ok();
     assert_share(&scratch, "main", 50.0);
 }
+
+#[test]
+fn a_program_with_no_build_id_never_takes_its_successors_names() {
+    let scratch = Scratch::new();
+    for name in ["first", "second"] {
+        let spin = "clock_t end = clock() + 15000; while (clock() < end) for (volatile int i = 0; i < 99999; i++);";
+        scratch.write("brief.c", format!("#include <time.h>\nvoid {name}() {{ {spin} }} int main() {{ {name}(); }}"));
+        scratch.shell(&format!("cc -Wl,--build-id=none brief.c -o {name}")).ok();
+    }
+    for (afterwards, true_runs) in
+        [("cp second prog", 0), ("rm prog; cp second prog", 0), ("cp second prog; ./prog", 1)]
+    {
+        scratch.write("run.sh", format!("rm -f prog; cp first prog; ./prog; {afterwards}"));
+        scratch.rperf("record -o perf.data sh run.sh").ok();
+        let runs =
+            scratch.shell("$RPERF script -F pid,ip,sym --comms prog | awk '$3 == \"second\" { print $1 }' | uniq").ok();
+        assert!(runs.lines().count() <= true_runs, "{afterwards}: {runs}");
+    }
+    // One that is run as soon as it is written keeps its own.
+    scratch.write("run.sh", "rm prog; cp first prog; ./prog");
+    scratch.rperf("record -o perf.data sh run.sh").ok();
+    assert_share(&scratch, "first", 30.0);
+}
