@@ -8,12 +8,12 @@ use hashbrown::HashMap;
 use crate::perfdata::record::{HEADER_SIZE, write_record};
 use crate::perfdata::routing::Router;
 use crate::perfdata::{Attr, EventDesc, RawRecord, ReadFormat, RecordType, Sample, SampleId};
-use crate::sys::memory::prefetch;
+use crate::sys::memory::{prefetch, prefetch_value};
 use crate::unwind::Tables;
 
 /// Small enough to come from the heap, whose pages are already there, and not from a new mapping.
 const BLOCK_SIZE: usize = 120 << 10;
-const PREFETCHED_BYTES: usize = 2 << 10;
+const MOST_PREFETCHED: usize = 8 << 10;
 /// Nanoseconds of silence after which a thread's id may belong to a new thread.
 const REUSE_TIME: u64 = 1_000_000_000;
 
@@ -73,9 +73,10 @@ impl Copier {
             if !block.is_empty() && block.len() + record.bytes.len() > BLOCK_SIZE {
                 break;
             }
-            // After a snapshot, the next record is too far away for the CPU to foresee.
+            // After a snapshot, the next record is too far away for the CPU to foresee. It is much like the last.
             if let Some(next) = first.get(record.bytes.len()..).filter(|_| self.layouts.has_snapshots) {
-                prefetch(&next[..next.len().min(PREFETCHED_BYTES)]);
+                prefetch(&next[..next.len().min(block.len() - last).min(MOST_PREFETCHED)]);
+                next.get(record.bytes.len() - 1).into_iter().for_each(prefetch_value);
             }
             let start = block.len();
             self.copy_one(record, longest_snapshot, &mut block);

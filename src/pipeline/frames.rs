@@ -80,7 +80,12 @@ impl Frames {
             if !self.unwound.is_empty() {
                 stack.retain(|frame| frame.mode != CpuMode::User);
             }
-            stack.extend(self.unwound.iter().map(|frame| item.frame(frame.lookup_address(), CpuMode::User, time)));
+            let mut mapping: Option<&Mapping> = None;
+            for address in self.unwound.iter().map(unwind::Frame::lookup_address) {
+                mapping =
+                    mapping.filter(|last| last.contains(address)).or_else(|| item.mapping(address, CpuMode::User));
+                stack.push(Frame::new(address, CpuMode::User, mapping, time));
+            }
         }
     }
 }

@@ -108,6 +108,8 @@ impl Table {
         // The last bucket that each row has counted, so that recursion counts once.
         let mut counted: Vec<u32> = Vec::new();
         let mut ids = HashMap::<(u32, u32), u32>::new();
+        // For each frame, the class of the context that it was last seen in, and the row of the two.
+        let mut latest = vec![(NONE, 0); profile.frame_count()];
         let (mut own, mut inherited) = (vec![0; width], vec![0; width]);
         for bucket in profile.buckets() {
             let member = members[profile.event_of(bucket.context)];
@@ -124,14 +126,17 @@ impl Table {
             let context_class = self.contexts.class_of[bucket.context.0 as usize];
             let callers = if self.is_cumulative { bucket.stack } else { &[] };
             let mut count = |frame: FrameId, depth: usize, amounts: &[u64]| {
-                self.has_unnamed = self.has_unnamed || profile.frame(frame).symbol_offset().is_none();
-                let classes = (context_class, self.frames.class_of[frame.index()]);
-                let id = *ids.entry(classes).or_insert_with(|| {
-                    self.rows.push(Row { id: counted.len() as u32, depth: 0, context: bucket.context, frame });
-                    self.sums.resize(self.sums.len() + self.event_count * width, 0);
-                    counted.push(NONE);
-                    counted.len() as u32 - 1
-                }) as usize;
+                let (class, id) = &mut latest[frame.index()];
+                if std::mem::replace(class, context_class) != context_class {
+                    self.has_unnamed = self.has_unnamed || profile.frame(frame).symbol_offset().is_none();
+                    *id = *ids.entry((context_class, self.frames.class_of[frame.index()])).or_insert_with(|| {
+                        self.rows.push(Row { id: counted.len() as u32, depth: 0, context: bucket.context, frame });
+                        self.sums.resize(self.sums.len() + self.event_count * width, 0);
+                        counted.push(NONE);
+                        counted.len() as u32 - 1
+                    });
+                }
+                let id = *id as usize;
                 self.rows[id].depth = self.rows[id].depth.max(depth as u32);
                 if std::mem::replace(&mut counted[id], bucket.index) != bucket.index {
                     let sums = &mut self.sums[(id * self.event_count + member) * width..][..width];

@@ -160,7 +160,7 @@ impl State {
         };
         let untracked = (0..32).filter(|&register| isa.callee_saved >> register & 1 != 0 && register != isa.fp);
         let restores = untracked.map(|register| (register, Restore::Lost));
-        let restores: Vec<_> = restores.chain([(isa.fp, fp), (isa.ra, Restore::SavedAt(-8))]).collect();
+        let restores = restores.chain([(isa.fp, fp), (isa.ra, Restore::SavedAt(-8))]);
         Some(Recipe::inferred(cfa, restores).with_evident_record(isa))
     }
 }

@@ -105,7 +105,7 @@ pub(super) fn refine(isa: &Isa, name: &[u8], mut recipe: Recipe, is_exact: bool)
         return if has_record { Rule::StackSwitch } else { Rule::Stop(Stop::Complete) };
     }
     if has_record {
-        recipe.restores = [(isa.fp, Restore::SavedAt(-16)), (isa.ra, Restore::SavedAt(-8))].into();
+        recipe.restores = [(isa.fp, Restore::SavedAt(-16)), (isa.ra, Restore::SavedAt(-8))].into_iter().collect();
         recipe.frame_record = Some(-16);
     }
     Rule::Recipe(Recipe { is_inferred: true, ..recipe })

@@ -1,5 +1,7 @@
 //! How to get from a frame to its caller.
 
+use std::collections::BTreeMap;
+
 use gimli::{Encoding, EndianSlice, Evaluation, EvaluationResult, Format, LittleEndian, Value};
 
 use super::Stop;
@@ -29,7 +31,7 @@ pub(super) enum Rule {
 pub(super) struct Recipe {
     pub cfa: Cfa,
     /// The registers that are no longer as the caller left them.
-    pub restores: Box<[(u8, Restore)]>,
+    pub restores: Restores,
     /// If the frame pointer points at the caller's frame pointer and the return address: where, from the CFA.
     pub frame_record: Option<i64>,
     /// Whether the caller was interrupted rather than making a call.
@@ -55,24 +57,48 @@ pub(super) enum Restore {
     IsExpression(Box<[u8]>),
 }
 
+/// One rule for each of some registers. Nearly all say that it is saved in the frame, and those are kept small.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Restores {
+    saved: Box<[(u8, i32)]>,
+    others: Box<[(u8, Restore)]>,
+}
+
+impl FromIterator<(u8, Restore)> for Restores {
+    /// A register's last rule counts.
+    fn from_iter<I: IntoIterator<Item = (u8, Restore)>>(rules: I) -> Self {
+        let (mut saved, mut others) = (Vec::new(), Vec::new());
+        for (register, rule) in rules.into_iter().collect::<BTreeMap<_, _>>() {
+            match rule {
+                Restore::SavedAt(offset) if i32::try_from(offset).is_ok() => saved.push((register, offset as i32)),
+                _ => others.push((register, rule)),
+            }
+        }
+        Self { saved: saved.into(), others: others.into() }
+    }
+}
+
 impl Recipe {
     /// A recipe that was worked out from instructions.
-    pub fn inferred(cfa: Cfa, restores: impl Into<Box<[(u8, Restore)]>>) -> Self {
-        Self { cfa, restores: restores.into(), frame_record: None, is_signal_frame: false, is_inferred: true }
+    pub fn inferred(cfa: Cfa, restores: impl IntoIterator<Item = (u8, Restore)>) -> Self {
+        Self {
+            cfa,
+            restores: Restores::from_iter(restores),
+            frame_record: None,
+            is_signal_frame: false,
+            is_inferred: true,
+        }
     }
 
     /// Where, from the CFA, the caller's frame pointer is saved with the return address after it.
     pub fn saved_pair(&self, isa: &Isa) -> Option<i64> {
-        let saved_at = |wanted| match self.restores.iter().find(|(register, _)| *register == wanted) {
-            Some((_, Restore::SavedAt(offset))) => Some(*offset),
-            _ => None,
-        };
+        let saved_at = |wanted| Some(i64::from(self.restores.saved.iter().find(|saved| saved.0 == wanted)?.1));
         saved_at(isa.fp).filter(|pair| saved_at(isa.ra) == Some(pair.wrapping_add(8)))
     }
 
     /// Whether the first two registers are saved, which carry an exception and are otherwise the callee's to change.
     pub fn saves_exception_registers(&self) -> bool {
-        let saved = self.restores.iter().filter(|restore| matches!(restore, (0 | 1, Restore::SavedAt(_))));
+        let saved = self.restores.saved.iter().filter(|(register, _)| *register < 2);
         !self.is_signal_frame && saved.count() == 2
     }
 
@@ -97,25 +123,36 @@ impl Recipe {
     /// Turns the registers into the caller's, with the return address in its column. `found` is scratch space.
     #[inline]
     pub fn restore(&self, isa: &Isa, cfa: u64, registers: &mut Registers, stack: &Stack<'_>, found: &mut Registers) {
-        for (register, restore) in &self.restores {
-            // Compilers do not describe the pops of an epilogue. A slot below the stack pointer has been popped.
-            let saved_at = |slot: u64| match slot < stack.start && stack.start - slot <= 128 && *register != isa.ra {
-                true => registers.get(*register),
-                false => stack.word(slot),
-            };
+        // Compilers do not describe the pops of an epilogue. A slot below the stack pointer has been popped.
+        let saved_at = |slot: u64, register: u8, registers: &Registers| {
+            let is_popped = || slot < stack.start && stack.start - slot <= 128 && register != isa.ra;
+            stack.word(slot).or_else(|| registers.get(register).filter(|_| is_popped()))
+        };
+        let Restores { saved, others } = &self.restores;
+        // These can depend on other registers, so they are all found before any changes.
+        for &(register, ref restore) in others {
             let value = match restore {
-                Restore::SavedAt(offset) => saved_at(cfa.wrapping_add_signed(*offset)),
+                Restore::SavedAt(offset) => saved_at(cfa.wrapping_add_signed(*offset), register, registers),
                 Restore::Lost => None,
                 Restore::IsAddress(offset) => Some(cfa.wrapping_add_signed(*offset)),
                 Restore::InRegister(other) => registers.get(*other),
-                Restore::SavedAtExpression(code) => evaluate(code, Some(cfa), registers, stack).and_then(saved_at),
+                Restore::SavedAtExpression(code) => {
+                    evaluate(code, Some(cfa), registers, stack).and_then(|slot| saved_at(slot, register, registers))
+                }
                 Restore::IsExpression(code) => evaluate(code, Some(cfa), registers, stack),
             };
-            found.set(*register, value);
+            found.set(register, value);
         }
-        registers.keep(isa.callee_saved | 1 << isa.ra);
-        registers.set(isa.sp, Some(cfa));
-        self.restores.iter().for_each(|&(register, _)| registers.set(register, found.get(register)));
+        let mut restored = 0_u32;
+        for &(register, offset) in saved {
+            registers.set(register, saved_at(cfa.wrapping_add_signed(offset.into()), register, registers));
+            restored |= 1 << (register % 32);
+        }
+        registers.keep(isa.callee_saved | 1 << isa.ra | restored);
+        if restored >> isa.sp & 1 == 0 {
+            registers.set(isa.sp, Some(cfa));
+        }
+        others.iter().for_each(|&(register, _)| registers.set(register, found.get(register)));
     }
 }
 
