@@ -65,17 +65,13 @@ lost 'Lost samples at 4 kHz, every core busy, as root' 0 0 8192
 lost 'Lost as a plain user' 0 65534 8192
 lost 'Lost under `ulimit -l 64`' 'under 0.1%' 65534 64
 
-# The workload times itself once the recorder has settled. It runs with and without it by turns, and the middle one of
-# 25 pairs counts.
+# The workload times itself, and the middle one of three runs counts.
 slowdown() {
-  local work='import json, time
-for rounds in 1000, 1500:
-    start = time.perf_counter()
-    for _ in range(rounds): json.loads(json.dumps([{"a": [i, "b"]} for i in range(200)]))
-print(time.perf_counter() - start)'
-  for _ in {1..25}; do
-    echo "$(/usr/bin/python3 -c "$work") $("$1" record -q -N "$stacks" -F 4000 -o stacks.data /usr/bin/python3 -c "$work")"
-  done | awk '{ printf "%.1f%%\n", 100 * ($2 / $1 - 1) }' | sort -n | sed -n 13p
+  rm -f control answers && mkfifo control answers
+  for _ in 1 2 3; do
+    "$1" record -q -N "$stacks" -F 4000 -D -1 --control fifo:control,answers -o stacks.data \
+      /usr/bin/python3 "$PROGRAMS/unwind/slowdown.py" control answers 2>/dev/null
+  done | sort -n | sed -n 2p
 }
 stacks=-g
 both 'Workload slowdown with `-g` at 4 kHz' 5% slowdown
