@@ -132,16 +132,40 @@ impl CallTrees {
         Identity::Named { label: self.label(frame), dso, offset }
     }
 
+    /// The frame that a path goes to next.
+    #[inline]
+    fn next_frame(&self, bucket: &Bucket<'_>, path: Path) -> FrameId {
+        let depth = path.depth as usize;
+        bucket.stack[if self.order == CallOrder::Callee { depth } else { bucket.stack.len() - 1 - depth }]
+    }
+
+    /// Turns a node into its only child, if all its stacks go on to that one.
+    pub fn descend(&self, profile: &Profile, node: &mut CallNode) -> bool {
+        let mut frames = node.paths.iter().map(|&path| self.next_frame(&profile.bucket(path.bucket), path));
+        let Some(frame) = frames.next().filter(|_| node.own.samples == 0) else { return false };
+        if !frames.all(|other| self.is_same(profile, frame, other)) {
+            return false;
+        }
+        node.frame = frame;
+        node.paths.retain_mut(|path| {
+            let bucket = profile.bucket(path.bucket);
+            path.depth += 1;
+            let goes_on = (path.depth as usize) < bucket.stack.len();
+            node.own += if goes_on { Weight::default() } else { bucket.weight };
+            goes_on
+        });
+        true
+    }
+
     /// Heaviest first.
     pub fn children(&self, profile: &Profile, node: &CallNode) -> Vec<CallNode> {
         let mut children: Vec<CallNode> = Vec::new();
         let (mut by_class, classes) = (HashMap::new(), self.classes(profile));
         // Most nodes have one child, or one that most of their stacks go to.
         let mut latest = (u32::MAX, 0);
-        for path in &node.paths {
-            let (bucket, depth) = (profile.bucket(path.bucket), path.depth as usize);
-            let frame =
-                bucket.stack[if self.order == CallOrder::Callee { depth } else { bucket.stack.len() - 1 - depth }];
+        for &path in &node.paths {
+            let bucket = profile.bucket(path.bucket);
+            let frame = self.next_frame(&bucket, path);
             let class = classes[frame.index()];
             if class != latest.0 {
                 let index = *by_class.entry(class).or_insert_with(|| {
@@ -150,7 +174,7 @@ impl CallTrees {
                 });
                 latest = (class, index);
             }
-            children[latest.1].add(&bucket, depth + 1);
+            children[latest.1].add(&bucket, path.depth as usize + 1);
         }
         children.sort_unstable_by_key(|child| (Reverse(child.total.period), classes[child.frame.index()]));
         children

@@ -7,6 +7,7 @@ pub mod dump;
 pub mod export;
 pub mod flamegraph;
 pub mod header;
+mod parts;
 pub mod report;
 pub mod script;
 pub mod stat;

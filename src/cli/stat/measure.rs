@@ -139,10 +139,6 @@ impl Session<'_> {
         }
         let mut started = Instant::now();
         run.start()?;
-        // Looked into only now, while the command starts.
-        if !std::mem::replace(&mut self.has_run, true) && !flags.quiet {
-            flags.target.why_unmeasurable().inspect(|diagnosis| notice!("rperf: {diagnosis}"));
-        }
         // With a delay, the clock starts again when the counters do.
         let mut is_delayed = flags.delay.as_ref().is_some_and(|delay| *delay != Delay::default());
         let mut intervals = Intervals { shown: 0, time: Duration::ZERO, readings: Vec::new() };
@@ -222,6 +218,9 @@ impl Session<'_> {
     }
 
     fn show_details(&mut self, counters: &Counters, readings: &Readings, outcome: &Outcome) -> Result<()> {
+        if !std::mem::replace(&mut self.has_run, true) && !self.flags.quiet {
+            self.flags.target.why_unmeasurable().inspect(|diagnosis| notice!("rperf: {diagnosis}"));
+        }
         let interrupt = outcome.interrupt.map(|signal| signal as i32);
         let killed_by = outcome.own_signal().filter(|signal| Some(*signal) != interrupt && !self.flags.quiet);
         if let Some((signal, program)) = killed_by.zip(self.flags.target.command.first()) {

@@ -262,12 +262,11 @@ impl Outline {
                         .flat_map(|it| branches(scene, base, &it, trees.children(&self.profile, &it))),
                 ),
                 Entry::Branch { call, .. } => {
-                    let mut children = trees.children(&self.profile, call);
-                    while let Some(only) = children.pop_if(|child| child.total.samples == call.total.samples) {
-                        entries.push(Entry::Step(only.frame));
-                        children = trees.children(&self.profile, &only);
+                    let mut last = CallNode::clone(call);
+                    while trees.descend(&self.profile, &mut last) {
+                        entries.push(Entry::Step(last.frame));
                     }
-                    entries.extend(branches(scene, base, call, children));
+                    entries.extend(branches(scene, base, call, trees.children(&self.profile, &last)));
                 }
                 Entry::Rest { calls, whole, .. } => {
                     entries.extend(calls.iter().map(|call| Entry::Branch { call: call.clone().into(), whole: *whole }));

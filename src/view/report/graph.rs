@@ -63,15 +63,11 @@ impl GraphWriter<'_> {
     }
 
     fn run_from(&self, mut node: CallNode) -> Run {
-        let (mut frames, total) = (Vec::new(), node.total);
-        loop {
+        let mut frames = vec![node.frame];
+        while self.trees.descend(self.profile, &mut node) {
             frames.push(node.frame);
-            let mut children = self.trees.children(self.profile, &node);
-            match children.pop_if(|only| only.total.samples == total.samples) {
-                Some(only) => node = only,
-                None => return Run { frames, total, own: node.own, children },
-            }
         }
+        Run { frames, total: node.total, own: node.own, children: self.trees.children(self.profile, &node) }
     }
 
     fn write_tree(&self, mut nodes: Vec<CallNode>, period: u64, out: &mut String) {

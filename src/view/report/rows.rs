@@ -3,16 +3,16 @@
 use std::io::Write;
 
 use anyhow::Result;
-use rayon::prelude::*;
 
 use super::graph::GraphWriter;
 use super::{Columns, RowWriter, Settings};
 use crate::profile::{Bucket, CallNode, CallTrees, Measure, Profile, Query, Row, Table};
+use crate::view::parts::write_in_order;
 
 /// How many rows without trees one thread formats at a time.
 const CHUNK_ROWS: usize = 2048;
-/// How many chunks are held as text at once.
-const CHUNKS_IN_FLIGHT: usize = 64;
+/// Twice as many chunks are held as text.
+const CHUNKS_AT_ONCE: usize = 64;
 
 /// A table with all that printing it needs.
 pub(super) struct Body<'a> {
@@ -94,12 +94,8 @@ impl<'a> Body<'a> {
             }
             start = end;
         }
-        for chunks in chunks.chunks(CHUNKS_IN_FLIGHT) {
-            let texts: Vec<String> =
-                chunks.par_iter().with_max_len(1).map(|&(rows, root)| self.format(rows, root)).collect();
-            texts.iter().try_for_each(|text| out.write_all(text.as_bytes()))?;
-        }
-        Ok(())
+        let format = |&(rows, root): &_| self.format(rows, root);
+        write_in_order(&chunks, CHUNKS_AT_ONCE, format, |text| Ok(out.write_all(text.as_bytes())?))
     }
 
     fn format(&self, rows: &[Row], last_root: Option<&CallNode>) -> String {

@@ -13,6 +13,7 @@ use super::EXPORTER;
 use crate::perfdata::Header;
 use crate::profile::{Attribute, Spec};
 use crate::view::flamegraph::{Labels, Root, Samples, is_waiting};
+use crate::view::parts::write_in_order;
 
 /// In nanoseconds, where the samples do not tell.
 const DEFAULT_INTERVAL: u64 = 1_000_000;
@@ -59,17 +60,15 @@ pub fn write(out: &mut dyn Write, recordings: &[Recording<'_>]) -> Result<()> {
     let processes = processes(recordings, &moments);
     let threads = processes.iter().flat_map(|process| process.threads.iter().map(move |thread| (process, thread)));
     let mut separator = "";
-    for threads in threads.collect::<Vec<_>>().chunks(THREADS_AT_ONCE) {
-        let texts = threads.par_iter().map(|&(process, thread)| {
-            let timeline = timeline(recordings[process.source].samples, &labels, scale, process, thread.moments);
-            let mut text = Vec::new();
-            timeline.write(&mut text, [&process.task, &thread.task], thread.is_main, &labels.list).map(|()| text)
-        });
-        for text in texts.collect::<Result<Vec<_>, _>>()? {
-            out.write_all(std::mem::replace(&mut separator, ",").as_bytes())?;
-            out.write_all(&text)?;
-        }
-    }
+    let format = |&(process, thread): &(&Process<'_>, &Thread<'_>)| {
+        let timeline = timeline(recordings[process.source].samples, &labels, scale, process, thread.moments);
+        let mut text = Vec::new();
+        timeline.write(&mut text, [&process.task, &thread.task], thread.is_main, &labels.list).map(|()| text)
+    };
+    write_in_order(&threads.collect::<Vec<_>>(), THREADS_AT_ONCE, format, |text| {
+        out.write_all(std::mem::replace(&mut separator, ",").as_bytes())?;
+        Ok(out.write_all(&text?)?)
+    })?;
     Ok(writeln!(out, "]}}")?)
 }
 

@@ -15,9 +15,11 @@ use self::code::Place;
 use crate::perfdata::Header;
 use crate::profile::{Attribute, ContextId, Detail, EventSummary, FrameId, Profile, Spec};
 use crate::view::flamegraph::{Stack, Stacks, frames_of, rank};
+use crate::view::parts::write_in_order;
 
 /// How many samples are encoded at a time.
 const CHUNK_SAMPLES: usize = 1024;
+const CHUNKS_AT_ONCE: usize = 32;
 
 /// Makes a profile keep addresses, lines and threads.
 pub fn complete(spec: &mut Spec) {
@@ -76,10 +78,12 @@ pub fn write(out: &mut dyn Write, profile: &Profile, events: &[usize], header: O
     // Messages that follow each other read as one, whose lists are theirs joined.
     let mut out = GzEncoder::new(out, Compression::fast());
     out.write_all(&top.encode_to_vec())?;
-    for chunk in stacks.sorted().collect::<Vec<_>>().chunks(CHUNK_SAMPLES) {
-        let part = messages::Profile { samples: chunk.iter().map(sample).collect(), ..Default::default() };
-        out.write_all(&part.encode_to_vec())?;
-    }
+    let encode = |chunk: &&[Stack<'_>]| {
+        messages::Profile { samples: chunk.iter().map(sample).collect(), ..Default::default() }.encode_to_vec()
+    };
+    let stacks: Vec<_> = stacks.sorted().collect();
+    let chunks: Vec<_> = stacks.chunks(CHUNK_SAMPLES).collect();
+    write_in_order(&chunks, CHUNKS_AT_ONCE, encode, |bytes| Ok(out.write_all(&bytes)?))?;
     out.finish()?;
     Ok(())
 }
