@@ -77,9 +77,12 @@ impl<'a> Sequencer<'a> {
                 continue;
             }
             stage.deliver(&entry(), block);
-            if record.kind == RecordType::FINISHED_ROUND {
+            if record.kind == RecordType::FINISHED_ROUND && block.complete_before.is_none() {
                 queue.finish_round(|entry, block| stage.deliver(entry, block));
             }
+        }
+        if let Some(until) = block.complete_before.and_then(|time| time.checked_sub(1)) {
+            queue.flush(until, |entry, block| stage.deliver(entry, block));
         }
         Ok(())
     }

@@ -5,12 +5,9 @@ use std::collections::VecDeque;
 use anyhow::Result;
 
 use super::decompress::Decompressor;
+use super::directory::Directory;
 use super::framing::Framer;
-use super::source::Source;
 use super::{Block, Warnings};
-
-/// Opened only when its turn comes, since a directory can hold more files than may be open.
-type LaterFile = Box<dyn FnOnce() -> Result<Box<dyn Source>> + Send>;
 
 /// An iterator that ends after its first error.
 pub struct Blocks {
@@ -18,19 +15,15 @@ pub struct Blocks {
     pub(super) replay: VecDeque<Result<Block>>,
     pub(super) framer: Framer,
     decompressor: Option<Decompressor>,
-    later_files: VecDeque<LaterFile>,
+    /// The files that follow this one.
+    pub(super) directory: Option<Directory>,
     has_failed: bool,
     warnings: Warnings,
 }
 
 impl Blocks {
     pub(super) fn new(framer: Framer, warnings: Warnings) -> Self {
-        let (replay, later_files) = Default::default();
-        Self { replay, framer, decompressor: None, later_files, has_failed: false, warnings }
-    }
-
-    pub(super) fn append_file(&mut self, file: LaterFile) {
-        self.later_files.push_back(file);
+        Self { replay: VecDeque::new(), framer, decompressor: None, directory: None, has_failed: false, warnings }
     }
 
     pub(super) fn read(&mut self) -> Option<Result<Block>> {
@@ -55,8 +48,7 @@ impl Blocks {
                     if decompressor.take().is_some_and(|decompressor| decompressor.is_inside_record()) {
                         self.warnings.push("the compressed data ends inside a record".to_owned());
                     }
-                    let Some(open) = self.later_files.pop_front() else { return Ok(None) };
-                    self.framer = Framer::new(open()?, 0, self.warnings.clone());
+                    return self.directory.as_mut().map_or(Ok(None), Directory::next);
                 }
             }
         }

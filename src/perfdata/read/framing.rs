@@ -55,7 +55,7 @@ impl Framer {
                 return Ok(None);
             }
         };
-        let block = Block { offset: self.offset, bytes: self.take(end), origins: Vec::new() };
+        let block = Block { offset: self.offset, bytes: self.take(end), ..Block::default() };
         if let Some((kind, size)) = payload {
             self.take_payload(kind, size)?;
         }

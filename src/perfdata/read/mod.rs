@@ -2,25 +2,28 @@
 
 mod blocks;
 mod decompress;
+mod directory;
 mod file_header;
 mod framing;
 mod prelude;
 mod source;
 
-use std::fs::{DirEntry, File};
+use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 
 pub use self::blocks::Blocks;
+use self::directory::Directory;
 use self::framing::Framer;
 use self::source::{Section, Source};
 use super::features::bit;
 use super::header::Header;
+use super::routing::Router;
 use super::write::EARLY_HEADER_MAGIC;
 use crate::sys::files::open_regular;
 
@@ -28,8 +31,6 @@ use crate::sys::files::open_regular;
 pub const MAGIC: &[u8; 8] = b"PERFILE2";
 /// In pipe mode the header is only the magic and its own size.
 pub const PIPE_HEADER_SIZE: u64 = 16;
-/// One per recording thread. perf starts at most one per CPU.
-const MAX_DIRECTORY_FILES: usize = 16_384;
 
 /// Whole records, end to end.
 #[derive(Debug, Default)]
@@ -39,6 +40,8 @@ pub struct Block {
     pub offset: u64,
     /// If some were compressed: where each record of the file is in `bytes`, and in the file.
     pub origins: Vec<(u32, u64)>,
+    /// In a directory, where it stands in for rounds: no later block has a record from before this time.
+    pub complete_before: Option<u64>,
 }
 
 impl Block {
@@ -99,19 +102,8 @@ impl Recording {
         }
         let main = open_regular(&path.join("data")).context("it is a directory with no readable 'data' file")?;
         let mut recording = Self::from_file(main)?;
-        let mut expected = 0;
-        for number in part_numbers(path)? {
-            if std::mem::replace(&mut expected, u64::from(number) + 1) != u64::from(number) {
-                recording.warnings.push(format!("data.{} is missing, and with it some records", number - 1));
-            }
-            let part = path.join(format!("data.{number}"));
-            let open = move || {
-                let file = open_regular(&part).with_context(|| format!("cannot open {}", part.display()))?;
-                let size = file.metadata()?.len();
-                Ok(Box::new(Section::new(Arc::new(file), 0, size)) as Box<dyn Source>)
-            };
-            recording.blocks.append_file(Box::new(open));
-        }
+        let router = Router::new(&recording.header.events)?;
+        recording.blocks.directory = Some(Directory::new(path, router, recording.warnings.clone())?);
         Ok(recording)
     }
 
@@ -160,18 +152,6 @@ impl Recording {
         prelude::read(&mut blocks, &mut header, &warnings)?;
         Ok(Self { header, blocks, file: None, warnings })
     }
-}
-
-/// Those of a directory's files `data.N`, in order.
-fn part_numbers(folder: &Path) -> Result<Vec<u32>> {
-    let number = |entry: io::Result<DirEntry>| {
-        let name = entry.ok()?.file_name().into_string().ok()?;
-        name.strip_prefix("data.")?.parse().ok().filter(|number| name == format!("data.{number}"))
-    };
-    let mut numbers: Vec<u32> = folder.read_dir()?.filter_map(number).take(MAX_DIRECTORY_FILES + 1).collect();
-    ensure!(numbers.len() <= MAX_DIRECTORY_FILES, "it has more than {MAX_DIRECTORY_FILES} data files");
-    numbers.sort_unstable();
-    Ok(numbers)
 }
 
 /// Checks the magic, and gives the header's size, which tells the file form from the pipe form.

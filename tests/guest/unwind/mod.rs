@@ -51,3 +51,20 @@ fn known_chains_on_arm64() {
     let skips = untabled.iter().find(|stack| !chain.windows(stack.len()).any(|part| part == *stack));
     assert!(skips.is_none() && untabled.contains(&chain), "{skips:?}");
 }
+
+#[test]
+fn an_exception_that_lands_on_arm64_leaves_no_false_frames() {
+    let scratch = Scratch::new();
+    scratch.compile("aarch64-linux-gnu-gcc -O2 -static -fexceptions -fno-optimize-sibling-calls", "unwind/landing.c");
+    let script = "echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent
+                  ./rperf record -g -e cycles:u -c 250000 -o perf.data ./landing 2>summary.txt";
+    scratch.guest("arm", script).ok();
+    let (summary, stacks) = (scratch.read("summary.txt"), read_with_perf(&scratch, "perf.data"));
+    // A quarter of the time goes to landing, since arm64 has so many registers to hand over.
+    assert!(complete_share(&summary) > 50.0 && summary.contains("about to land"), "{summary}");
+    let true_chain = ["thrower", "passer", "catcher", "main"];
+    for stack in stacks {
+        let own: Vec<&str> = stack.functions.iter().map(String::as_str).filter(|it| true_chain.contains(it)).collect();
+        assert!(true_chain.ends_with(&own), "{:?}", stack.functions);
+    }
+}

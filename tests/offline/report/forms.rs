@@ -3,9 +3,11 @@
 use std::io::Write;
 
 use rperf::perfdata::RecordType;
+use rperf::perfdata::read::Recording;
 use rperf::perfdata::record::write_record;
 
 use super::{example, rows, saved};
+use crate::support::assert_same_text;
 
 /// One unending frame, in records that end anywhere inside those they hold.
 pub fn compress(records: &[u8], kind: RecordType, piece: usize) -> Vec<u8> {
@@ -69,4 +71,40 @@ fn hardware_trace_is_skipped_with_one_notice() {
     let run = saved(&builder).rperf("report --kallsyms kallsyms --no-itrace");
     assert_eq!(run.stderr.matches("hardware trace").count(), 1);
     assert!(run.ok().contains("50.00%    50.00%  app      [kernel.kallsyms]  [k] last"));
+}
+
+#[test]
+fn the_files_of_a_directory_are_read_side_by_side_and_in_order() {
+    let (mut builder, mut parts) = (example(), [const { Vec::new() }; 3]);
+    let start = std::mem::take(&mut builder.records);
+    let mut whole = start.clone();
+    // A thread is renamed in one file and sampled in another. One of those records comes at the end of its file.
+    for turn in 0..60 {
+        let name = std::mem::take(&mut builder.comm(format!("turn{turn}").as_bytes()).records);
+        let samples = std::mem::take(&mut builder.stack("main;walk", 1000).records);
+        whole.extend([&name[..], &samples].concat());
+        parts[if turn == 40 { 2 } else { (turn + 1) % 2 }].extend(name);
+        parts[turn % 2].extend(samples);
+    }
+    let late = std::mem::take(&mut parts[2]);
+    parts[1].extend(late);
+    builder.records = whole;
+    let scratch = saved(&builder);
+    builder.records = start;
+    scratch.write("folder/data", builder.file_bytes());
+    (0..).zip(&parts).for_each(|(number, part)| _ = scratch.write(&format!("folder/data.{number}"), part));
+    let script = |name: &str| scratch.rperf(&format!("script -G -F comm,time -i {name}"));
+    let expected = script("perf.data").ok();
+    assert_same_text("the directory", &expected, &script("folder").ok());
+
+    let blocks = Recording::open(&scratch.path("folder")).unwrap().blocks;
+    let mut promises: Vec<u64> = blocks.filter_map(|block| block.unwrap().complete_before).collect();
+    promises.retain(|time| (1..u64::MAX).contains(time));
+    assert!(promises.len() > 2 && promises.is_sorted(), "{promises:?}");
+
+    // Damage in one file costs nothing of the others.
+    scratch.write("folder/data.2", [0; 8]);
+    let run = script("folder");
+    assert_same_text("beside damage", &expected, &run.stdout);
+    run.fails_with("damaged");
 }

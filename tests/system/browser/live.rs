@@ -89,7 +89,7 @@ fn the_browser_follows_freezes_and_zeroes() {
     let busy = Process::busy(&scratch, "");
     let mut terminal = Terminal::rperf(&scratch, &format!("top -d 60 -p {}", busy.pid()));
     let shown = title(&terminal.shows("[.] inner").text());
-    std::thread::sleep(std::time::Duration::from_millis(300));
+    std::thread::sleep(std::time::Duration::from_millis(700));
     terminal.press("f").shows("Frozen");
     drop(busy);
     let count = |title: String| title.split("of").next().unwrap().to_owned();
