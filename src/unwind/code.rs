@@ -1,6 +1,6 @@
-//! What can be told from a few instructions: calls, signal trampolines, exceptions, PLT stubs and arm64 prologues.
+//! What can be told from a few instructions: calls, signal trampolines, PLT stubs and arm64 prologues.
 
-use iced_x86::{Decoder, DecoderOptions, Mnemonic, Register};
+use iced_x86::{Decoder, DecoderOptions, Mnemonic};
 
 use super::registers::{ARM64, Isa, X86_64};
 use super::rule::{Cfa, Recipe, Restore, Rule};
@@ -15,12 +15,12 @@ fn before(elf: &Elf, address: u64, length: usize) -> Option<&[u8]> {
     elf.bytes_at(address.checked_sub(length as u64)?)?.get(..length)
 }
 
-fn arm64_instructions(code: &[u8]) -> impl Iterator<Item = u32> + Clone {
+pub(super) fn arm64_instructions(code: &[u8]) -> impl Iterator<Item = u32> + Clone {
     code.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word))
 }
 
 /// `bl`, or `blr` with or without authentication.
-fn is_arm64_call(instruction: u32) -> bool {
+pub(super) fn is_arm64_call(instruction: u32) -> bool {
     instruction >> 26 == 0b10_0101 || instruction & 0xfeff_f000 == 0xd63f_0000
 }
 
@@ -49,28 +49,6 @@ pub(super) fn is_signal_return(isa: &Isa, elf: &Elf, address: u64, is_exact: boo
     };
     let positions = &[0, second, code.len() as u64][..if is_exact { 3 } else { 1 }];
     positions.iter().any(|&into| elf.bytes_at(address.wrapping_sub(into)).is_some_and(|found| found.starts_with(code)))
-}
-
-/// Whether one of libgcc's functions that throw is about to land, `into` bytes into it. Its last call but one overwrites
-/// the registers that it has saved with those of the catching frame, so from there on its tables lead astray.
-pub(super) fn is_landing(isa: &Isa, function: &[u8], into: usize) -> bool {
-    // For each instruction: where it ends, whether it is a call, and whether it moves the stack pointer to that frame.
-    let instructions: Vec<(usize, bool, bool)> = match isa.arch {
-        Arch::Arm64 => (1..)
-            .zip(arm64_instructions(function))
-            .map(|(count, it)| (4 * count, is_arm64_call(it), it & 0xffe0_ffff == 0x8b20_63ff))
-            .collect(),
-        _ => (Decoder::new(64, function, DecoderOptions::NONE).into_iter())
-            .map(|it| {
-                let lands = (it.op0_register(), it.op1_register()) == (Register::RSP, Register::RCX);
-                (it.next_ip() as usize, it.mnemonic() == Mnemonic::Call, lands && it.mnemonic() == Mnemonic::Mov)
-            })
-            .collect(),
-    };
-    instructions.iter().position(|&(.., lands)| lands).is_some_and(|landing| {
-        let overwriting = instructions[..landing].iter().rev().filter(|(_, is_call, _)| *is_call).nth(1);
-        overwriting.is_some_and(|&(start, ..)| (start..instructions[landing].0).contains(&into))
-    })
 }
 
 /// Code that has no frame, and has pushed `words` since it was called.

@@ -10,6 +10,7 @@ mod cursor;
 mod flow;
 mod go;
 mod kernel_chain;
+mod landing;
 mod python;
 mod registers;
 mod rule;

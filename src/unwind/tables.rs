@@ -9,7 +9,7 @@ use super::bases::Bases;
 use super::cfi::{Cfi, Context, Row};
 use super::registers::{Isa, X86_64};
 use super::rule::Rule;
-use super::{Stop, code, flow, go};
+use super::{Stop, code, flow, go, landing};
 use crate::perfdata::Arch;
 use crate::symbols::{Binary, Dso, Symbol};
 
@@ -145,9 +145,9 @@ impl Site<'_> {
     fn refine(&self, row: Row) -> Rule {
         let Rule::Recipe(mut recipe) = row.rule else { return row.rule };
         let isa = self.isa;
-        if recipe.saves_exception_registers()
-            && self.code_in(&row.function).is_some_and(|(function, into)| code::is_landing(isa, function, into))
-        {
+        let is_landing =
+            |(code, _)| landing::is_landing(isa, self.binary.elf(), code, row.function.start, self.address);
+        if recipe.saves_exception_registers() && self.code_in(&row.function).is_some_and(is_landing) {
             return Rule::Stop(Stop::ExceptionLanding);
         }
         if self.table.is_go && !row.is_from_eh_frame {

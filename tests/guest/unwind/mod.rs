@@ -60,8 +60,7 @@ fn an_exception_that_lands_on_arm64_leaves_no_false_frames() {
                   ./rperf record -g -e cycles:u -c 250000 -o perf.data ./landing 2>summary.txt";
     scratch.guest("arm", script).ok();
     let (summary, stacks) = (scratch.read("summary.txt"), read_with_perf(&scratch, "perf.data"));
-    // A quarter of the time goes to landing, since arm64 has so many registers to hand over.
-    assert!(complete_share(&summary) > 50.0 && summary.contains("about to land"), "{summary}");
+    assert!(complete_share(&summary) > 80.0 && summary.contains("about to land"), "{summary}");
     let true_chain = ["thrower", "passer", "catcher", "main"];
     for stack in stacks {
         let own: Vec<&str> = stack.functions.iter().map(String::as_str).filter(|it| true_chain.contains(it)).collect();
