@@ -151,9 +151,9 @@ pub(super) fn add_bpf_programs(features: &mut Features) {
 
 fn add_clock(features: &mut Features, clock: i32) {
     let nanoseconds = |time: nix::Result<_>| Some(std::time::Duration::from(time.ok()?).as_nanos() as u64);
-    let id = ClockId::from_raw(clock);
-    features.clock_resolution_ns = nanoseconds(clock_getres(id));
-    let now = nanoseconds(clock_gettime(ClockId::CLOCK_REALTIME)).zip(nanoseconds(clock_gettime(id)));
+    features.clock_resolution_ns = nanoseconds(clock_getres(ClockId::from_raw(clock)));
+    let now = nanoseconds(clock_gettime(ClockId::CLOCK_REALTIME))
+        .zip(procfs::kernel_time(clock).map(|time| time.as_nanos() as u64));
     features.clock_data =
         now.map(|(wall_clock_ns, clock_ns)| ClockData { version: 1, clockid: clock as u32, wall_clock_ns, clock_ns });
 }

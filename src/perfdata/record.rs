@@ -229,6 +229,11 @@ pub struct Mmap<'a> {
     pub path: &'a [u8],
 }
 
+impl Mmap<'_> {
+    /// Where an MMAP2 record without a build id has its inode's generation.
+    pub const GENERATION: std::ops::Range<usize> = 56..64;
+}
+
 /// Which file was mapped, on the recording machine.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Inode {

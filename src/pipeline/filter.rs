@@ -2,10 +2,10 @@
 
 use hashbrown::HashSet;
 
-use super::TimeRanges;
+use super::{Frame, TimeRanges};
 use crate::machine::Thread;
 use crate::perfdata::SampleId;
-use crate::symbols::{Dso, Symbol};
+use crate::symbols::Dso;
 
 /// An empty list passes everything.
 #[derive(Clone, Debug, Default)]
@@ -19,6 +19,9 @@ pub struct Filter {
     /// Short or long names.
     pub dsos: HashSet<String>,
     pub symbols: HashSet<String>,
+    /// Those of the symbols that can be read as addresses, and how many bytes after each it stands for too.
+    pub addresses: Vec<u64>,
+    pub bytes_after_address: u64,
 }
 
 impl Filter {
@@ -47,9 +50,19 @@ impl Filter {
     }
 
     /// For the sampled instruction.
-    pub fn passes_code(&self, dso: Option<&Dso>, symbol: Option<&Symbol>) -> bool {
+    pub fn passes_code(&self, leaf: &Frame<'_>) -> bool {
         let is_listed = |dso: &Dso| self.dsos.contains(dso.short_name()) || self.dsos.contains(dso.long_name());
-        (self.dsos.is_empty() || dso.is_some_and(is_listed))
-            && (self.symbols.is_empty() || symbol.is_some_and(|symbol| self.symbols.contains(symbol.name())))
+        // The binary comes first, so that the other binaries' symbols are never loaded.
+        (self.dsos.is_empty() || leaf.mapping.is_some_and(|mapping| is_listed(&mapping.dso)))
+            && (self.symbols.is_empty() || self.is_named(leaf))
+    }
+
+    fn is_named(&self, leaf: &Frame<'_>) -> bool {
+        let symbol = leaf.symbol();
+        let function = symbol.map(|symbol| leaf.address.wrapping_sub(leaf.offset.wrapping_sub(symbol.start)));
+        let is_hit = |&address: &u64| {
+            function == Some(address) || leaf.address.wrapping_sub(address) <= self.bytes_after_address
+        };
+        symbol.is_some_and(|symbol| self.symbols.contains(symbol.name())) || self.addresses.iter().any(is_hit)
     }
 }

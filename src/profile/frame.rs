@@ -140,9 +140,9 @@ impl<'a> FrameRef<'a> {
         self.file().map(|path| if full_path { path } else { path.rsplit('/').next().unwrap_or(path) })
     }
 
-    /// `file:line`, if both are known.
+    /// `file:line`, if the file is known. Code that stands for no one line of it has line zero.
     pub fn source_line(self, full_path: bool) -> Option<String> {
-        Some(format!("{}:{}", self.file_name(full_path).filter(|_| self.line() != 0)?, self.line()))
+        Some(format!("{}:{}", self.file_name(full_path)?, self.line()))
     }
 
     /// How far it is into its function.

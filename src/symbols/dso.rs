@@ -48,6 +48,7 @@ pub struct Dso {
     pub(super) origin: Arc<Origin>,
     /// Whether any mapping of it was executable. Other files need not be binaries at all.
     pub(super) holds_code: AtomicBool,
+    was_superseded: AtomicBool,
     /// Lets what is remembered about it elsewhere find out that it has gone.
     pub(super) lifetime: Arc<()>,
     saved: Option<Arc<SavedDso>>,
@@ -84,6 +85,7 @@ impl Dso {
             long_name: printable(path).into(),
             source,
             holds_code: false.into(),
+            was_superseded: false.into(),
             lifetime: Arc::default(),
             saved: origin.saved.of(&identity),
             identity,
@@ -280,7 +282,17 @@ impl Dso {
     pub(super) fn is_superseded(&self) -> bool {
         let Source::File { opened, .. } = &self.source else { return false };
         let is_other = |elf: &Result<Arc<Elf>, _>| elf.as_ref().map_or(true, |elf| elf.was_overwritten());
-        self.identity.build_id.is_none() && opened.get().is_some_and(is_other)
+        let is_so = self.was_superseded.load(Ordering::Relaxed)
+            || self.identity.build_id.is_none() && opened.get().is_some_and(is_other);
+        if is_so {
+            self.was_superseded.store(true, Ordering::Relaxed);
+        }
+        is_so
+    }
+
+    /// Of a file's inode. While recording it also counts how often the file has been written over.
+    pub fn generation(&self) -> u64 {
+        self.identity.inode.generation
     }
 
     /// Why names were not found, and why the file was not, as far as either has been looked for.

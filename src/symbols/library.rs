@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use hashbrown::{HashSet, HashTable};
+use hashbrown::HashTable;
 
 use super::dso::{Dso, Source};
 use super::jit::Jit;
@@ -13,11 +13,14 @@ use super::kernel::Kernel;
 use super::locate::LiveFiles;
 use super::mapping::Mapping;
 use super::origin::{DsoKind, Identity, KERNEL_NAME, Origin, VDSO_NAME, base_name, module_name};
-use super::saved::{self, SavedDso, SavedNames};
+use super::saved::{self, SavedNames};
 use super::settings::Settings;
 use super::{as_path, lock, notices};
 use crate::perfdata::record::Mmap;
 use crate::perfdata::{Arch, BuildId, CpuMode, Header};
+
+/// What tells a file from the one that it was written over. Real generations of an inode have 32 bits.
+const NEXT_VERSION: u64 = 1 << 32;
 
 pub struct Library {
     origin: Arc<Origin>,
@@ -35,8 +38,6 @@ struct Dsos {
     by_id: BTreeMap<u32, Arc<Dso>>,
     /// Ids, by the hash of their DSO's identity.
     by_identity: HashTable<(u64, u32)>,
-    /// Those that have stood for several files in turn.
-    ambiguous: HashSet<Identity<Box<[u8]>>>,
     hasher: foldhash::fast::RandomState,
     next_id: u32,
 }
@@ -55,15 +56,10 @@ impl Library {
 
     /// The DSO with this identity. `describe` gives a new one its short name, its long name and its source.
     fn intern(&self, identity: Identity<&[u8]>, describe: impl FnOnce() -> (Vec<u8>, Vec<u8>, Source)) -> Arc<Dso> {
-        let Dsos { by_id, by_identity, ambiguous, hasher, next_id } = &mut *lock(&self.dsos);
+        let Dsos { by_id, by_identity, hasher, next_id } = &mut *lock(&self.dsos);
         let hash = hasher.hash_one(identity);
-        if let Ok(known) = by_identity.find_entry(hash, |(_, id)| by_id[id].identity.borrowed() == identity) {
-            let dso = &by_id[&known.get().1];
-            if !dso.is_superseded() {
-                return dso.clone();
-            }
-            ambiguous.insert(identity.owned());
-            known.remove();
+        if let Some((_, id)) = by_identity.find(hash, |(_, id)| by_id[id].identity.borrowed() == identity) {
+            return by_id[id].clone();
         }
         let (short_name, long_name, source) = describe();
         let dso = Arc::new(Dso::new(*next_id, identity, [&short_name, &long_name], source, &self.origin));
@@ -98,10 +94,17 @@ impl Library {
             let is_32_bit = mmap.start >> 32 == 0 && matches!(self.origin.arch, Arch::X86_64 | Arch::Arm64);
             (self.intern(Identity::new(DsoKind::Vdso, path, is_32_bit.into()), || named(Source::Vdso)), 0)
         } else {
-            let identity =
+            let mut identity =
                 Identity { inode: mmap.inode, build_id: mmap.build_id, ..Identity::new(DsoKind::File, path, 0) };
             let source = || Source::File { pid: mmap.pid, opened: OnceLock::new(), attempts: 0.into() };
-            (self.intern(identity, || named(source())), mmap.offset)
+            loop {
+                match self.intern(identity, || named(source())) {
+                    dso if dso.is_superseded() => {
+                        identity.inode.generation = dso.generation().wrapping_add(NEXT_VERSION)
+                    }
+                    dso => break (dso, mmap.offset),
+                }
+            }
         };
         if is_executable && dso.kind() == DsoKind::File {
             dso.holds_code.store(true, Ordering::Relaxed);
@@ -199,8 +202,7 @@ impl Library {
 
     /// Forgets the DSOs that nothing else holds, except those whose ids `keep` accepts. For long live runs.
     pub fn sweep(&self, keep: impl Fn(u32) -> bool) {
-        let Dsos { by_id, by_identity, ambiguous, .. } = &mut *lock(&self.dsos);
-        ambiguous.clear();
+        let Dsos { by_id, by_identity, .. } = &mut *lock(&self.dsos);
         by_id.retain(|&id, dso| Arc::strong_count(dso) > 1 || keep(id));
         by_identity.retain(|(_, id)| by_id.contains_key(id));
     }
@@ -224,10 +226,7 @@ impl Library {
         let mut dsos: Vec<_> = by_dso.iter().filter_map(|(&id, offsets)| Some((self.dso(id)?, offsets))).collect();
         // The kernel's symbols may still be loading in the background.
         dsos.sort_by_key(|(dso, _)| dso.kind().is_kernel());
-        let ambiguous = lock(&self.dsos).ambiguous.clone();
-        dsos.retain(|(dso, _)| !ambiguous.contains(&dso.identity));
-        let named = dsos.iter().filter_map(|(dso, offsets)| Some((dso.identity.borrowed(), dso.to_save(offsets)?)));
-        saved::write(named.chain(ambiguous.iter().map(|identity| (identity.borrowed(), SavedDso::lost()))))
+        saved::write(dsos.iter().filter_map(|(dso, offsets)| Some((dso.identity.borrowed(), dso.to_save(offsets)?))))
     }
 
     /// Fails if a binary that gave names was written over meanwhile, so that they may be another program's.

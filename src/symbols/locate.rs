@@ -98,7 +98,7 @@ impl LiveFiles {
         // An inode number is no proof: a file can be written over, and a new one often gets the number just freed.
         let written = elf.written().filter(|&written| mmap.build_id.is_none() && written + START_UP > self.created);
         let mapped = || {
-            let (wall, now) = (SystemTime::now(), (origin.settings.read_clock)(origin.clock)?);
+            let (now, wall) = (origin.settings.read_clock)(origin.clock)?;
             let age = Duration::from_nanos(now.checked_sub(time)?);
             wall.checked_sub(age - age / CLOCK_DRIFT)
         };

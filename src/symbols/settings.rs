@@ -1,6 +1,7 @@
 //! What the user can say about where names come from.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use crate::perfdata::BuildId;
 
@@ -22,8 +23,8 @@ pub struct Settings {
     /// Whether the records come from this machine, now. Each binary is then opened when it is first mapped, through
     /// its process's root, and JIT files are read again as they grow.
     pub live: bool,
-    /// Reads the clock that times live records, given its id unless it is the kernel's usual one.
-    pub read_clock: fn(Option<i32>) -> Option<u64>,
+    /// Reads the clock that times live records, given its id unless it is the kernel's usual one, and the time of day.
+    pub read_clock: fn(Option<i32>) -> Option<(u64, SystemTime)>,
     /// Whether the recording is older than this boot, so that the kernel may have been loaded elsewhere.
     pub predates_boot: bool,
 }

@@ -6,6 +6,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use nix::time::{ClockId, clock_gettime};
@@ -154,6 +155,22 @@ impl<'a> MapsLine<'a> {
 
 pub fn hex(digits: &str) -> Option<u64> {
     u64::from_str_radix(digits.trim().trim_start_matches("0x"), 16).ok()
+}
+
+/// The time on a clock as records have it, without the offset that a time namespace adds.
+pub fn kernel_time(clock: i32) -> Option<Duration> {
+    static OFFSETS: LazyLock<String> =
+        LazyLock::new(|| fs::read_to_string("/proc/self/timens_offsets").unwrap_or_default());
+    let name = match clock {
+        libc::CLOCK_MONOTONIC | libc::CLOCK_MONOTONIC_RAW => "monotonic",
+        libc::CLOCK_BOOTTIME => "boottime",
+        _ => "none",
+    };
+    let numbers = OFFSETS.lines().filter_map(|line| line.strip_prefix(name)).flat_map(str::split_whitespace);
+    // Seconds, then nanoseconds.
+    let offset = numbers.flat_map(str::parse::<i128>).fold(0, |sum, number| sum * 1_000_000_000 + number);
+    let time = Duration::from(clock_gettime(ClockId::from_raw(clock)).ok()?).as_nanos() as i128;
+    Some(Duration::from_nanos(u64::try_from(time - offset).ok()?))
 }
 
 pub struct ModuleLine {

@@ -7,7 +7,7 @@ use hashbrown::HashSet;
 
 use super::summary::{Ending, Tally};
 use crate::perfdata::bytes::Word;
-use crate::perfdata::record::write_record;
+use crate::perfdata::record::{Mmap, write_record};
 use crate::perfdata::sample::context;
 use crate::perfdata::{Arch, Attr, CpuMode, Record, RecordType, Sample, SampleType};
 use crate::pipeline::{Batch, Item, Sink};
@@ -69,7 +69,11 @@ impl Sink for Rewrite {
                 let addresses = addresses.iter().map(|address| address.get());
                 note(&mut worker.seen, addresses, &item, item.sample_id()?.time, &mut out);
             }
+            let start = out.records.len();
             out.records.extend_from_slice(item.record.bytes);
+            if let Some(generation) = later_generation(&item) {
+                out.records[start..][Mmap::GENERATION].copy_from_slice(&generation.to_le_bytes());
+            }
         }
         Ok(out)
     }
@@ -123,6 +127,16 @@ impl Rewriter {
         let dso = |last: &Frame| Some(lookup(last.lookup_address()).filter(|_| stop != Stop::Complete)?.dso.clone());
         (stop, self.frames.last().filter(|_| !is_replaced).map(|last| (stop, dso(last))))
     }
+}
+
+/// What tells readers that an MMAP2 record is not of the file that earlier ones with its inode were of.
+fn later_generation(item: &Item<'_>) -> Option<u64> {
+    let Ok(Record::Mmap(mmap)) = Some(item.record).filter(|it| it.kind == RecordType::MMAP2)?.parse() else {
+        return None;
+    };
+    let file = item.thread.space.find_current(mmap.start).filter(|mapping| mapping.dso.kind() == DsoKind::File)?;
+    Some(file.dso.generation())
+        .filter(|&own| mmap.build_id.is_none() && mmap.length != 0 && own != mmap.inode.generation)
 }
 
 /// The kernel's own frames, then the unwound ones.

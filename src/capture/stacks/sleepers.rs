@@ -7,14 +7,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::JoinHandle;
 
-use nix::time::{ClockId, clock_gettime};
-
 use super::backlog::Backlog;
 use super::waits::SYNTHESIZED;
 use crate::perfdata::bytes::Word;
 use crate::perfdata::record::write_record;
 use crate::perfdata::sample::Registers;
 use crate::perfdata::{Arch, CpuMode, EventDesc, RecordType, Sample, SampleId};
+use crate::sys::procfs::kernel_time;
 use crate::sys::threads::spawn;
 use crate::unwind::{ABI_64, registers_at};
 
@@ -66,7 +65,7 @@ pub(super) fn push_boundary(event: &EventDesc, backlog: &Backlog) {
 }
 
 fn now(event: &EventDesc) -> SampleId {
-    let time = clock_gettime(ClockId::from_raw(event.attr.clockid)).map(std::time::Duration::from).unwrap_or_default();
+    let time = kernel_time(event.attr.clockid).unwrap_or_default();
     SampleId {
         time: time.as_nanos() as u64,
         id: event.ids.first().copied().unwrap_or(0),

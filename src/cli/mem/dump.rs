@@ -31,9 +31,8 @@ impl Sink for Dump<'_> {
             let leaf = item.leaf(&sample);
             let (dso, symbol) = (leaf.mapping.map(|mapping| &*mapping.dso), leaf.symbol());
             let filter = &self.filter;
-            let passes = filter.passes_moment(&sample.who)
-                && filter.passes_thread(item.thread)
-                && filter.passes_code(dso, symbol);
+            let passes =
+                filter.passes_moment(&sample.who) && filter.passes_thread(item.thread) && filter.passes_code(&leaf);
             if !passes || flags.hide_unresolved && symbol.is_none() {
                 continue;
             }

@@ -24,7 +24,7 @@ impl FilterFlags {
                 add_names(&mut flags.filter.comms, value)
             })
             .value("-d --dsos <list>", "Only these binaries", |flags, value| add_names(&mut flags.filter.dsos, value))
-            .value("-S --symbols <list>", "Only these functions", |flags, value| {
+            .value("-S --symbols <list>", "Only these functions or addresses", |flags, value| {
                 add_names(&mut flags.filter.symbols, value)
             })
             .value("--pid <list>", "Only these processes", |flags, value| {
@@ -51,6 +51,8 @@ impl FilterFlags {
     /// The filter, and the switch that goes into the pipeline's plan.
     pub fn resolve(&self, header: &Header) -> Result<(Filter, EventSwitch)> {
         let mut filter = self.filter.clone();
+        let address = |name: &String| u64::from_str_radix(name.strip_prefix("0x").unwrap_or(name), 16).ok();
+        filter.addresses = filter.symbols.iter().filter_map(address).collect();
         if let Some(time) = &self.time {
             filter.time = TimeRanges::parse(time, header.features.sample_times.as_ref())?;
         }

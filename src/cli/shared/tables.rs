@@ -175,7 +175,9 @@ fn elided(layout: &Layout, spec: &Spec) -> Vec<(usize, String)> {
             // The filters are about the sampled function, and callers can be anywhere.
             KeyKind::Code(_) if layout.has_children() => return None,
             KeyKind::Code(Aspect::Dso) => &spec.filter.dsos,
-            KeyKind::Code(Aspect::Symbol) => &spec.filter.symbols,
+            KeyKind::Code(Aspect::Symbol) if !spec.filter.symbols.iter().any(|name| name.starts_with("0x")) => {
+                &spec.filter.symbols
+            }
             _ => return None,
         };
         names.iter().next().filter(|_| names.len() == 1).map(|name| (index, name.clone()))

@@ -197,10 +197,9 @@ impl<'a, 'b> Pass<'a, 'b> {
     #[inline(always)]
     fn passes(&self, hit: &Hit<'_, 'b>) -> bool {
         let Spec { filter, socket, parallelism, .. } = self.spec;
-        let passes_code = || filter.passes_code(hit.leaf.mapping.map(|mapping| &*mapping.dso), hit.leaf.symbol());
         !matches!(hit.sample.cpu_mode(), CpuMode::GuestKernel | CpuMode::GuestUser)
             && filter.passes_thread(hit.item.thread)
-            && (!filter.restricts_code() || passes_code())
+            && (!filter.restricts_code() || filter.passes_code(&hit.leaf))
             && socket.is_none_or(|socket| socket == self.socket(hit.sample))
             && (parallelism.is_empty() || parallelism.binary_search(&hit.item.parallelism.into()).is_ok())
     }

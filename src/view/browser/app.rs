@@ -166,11 +166,12 @@ impl Browser {
 
     pub fn handle(&mut self, input: Input) {
         if self.table.is_none() {
-            self.is_done = self.typed_ahead.is_empty() && input == Input::Key(Char('q'));
+            self.is_done = self.typed_ahead.is_empty() && matches!(input, Input::Key(Char('q' | 'Q')));
             return self.typed_ahead.push(input);
         }
         self.message = None;
         let result = match (self.popup.as_mut().map(|popup| popup.handle(input)), input) {
+            (Some(_), Input::Key(Char('Q'))) => self.act(input),
             (Some(Outcome::Stays), _) => Ok(()),
             (Some(outcome), _) => {
                 self.popup = None;

@@ -140,22 +140,18 @@ pub struct Script<'a> {
     register_names: [Option<&'static str>; 64],
     /// The paths of the kernel's binaries in the header's list of build ids.
     listed_modules: HashSet<&'a [u8]>,
-    /// The filter's symbols that can be read as addresses.
-    addresses: Vec<u64>,
-    /// The filter without its symbols.
-    binaries: Filter,
     /// Memory that is used again needs no page faults.
     spare_buffers: Mutex<Vec<Vec<u8>>>,
 }
 
 impl<'a> Script<'a> {
     /// With `dump`, each record's dump comes before its line.
-    pub fn new(session: &'a Session, settings: Settings, dump: Option<Dump<'a>>) -> Result<Self> {
+    pub fn new(session: &'a Session, mut settings: Settings, dump: Option<Dump<'a>>) -> Result<Self> {
+        settings.filter.bytes_after_address = settings.address_range - 1;
         let events = &session.header.events;
         let name_width = events.iter().map(|event| event.name.len()).max().unwrap_or_default();
         let fields = settings.fields.resolve(&session.header, !settings.hide_chains)?;
         let layout = |(event, fields)| Layout::new(event, fields, name_width, &settings, session);
-        let address = |name: &String| u64::from_str_radix(name.strip_prefix("0x").unwrap_or(name), 16).ok();
         let listed = session.header.features.build_ids.iter().filter(|entry| entry.mode == CpuMode::Kernel);
         Ok(Self {
             session,
@@ -163,8 +159,6 @@ impl<'a> Script<'a> {
             layouts: events.iter().zip(fields).map(layout).collect(),
             register_names: register_names(session.arch),
             listed_modules: listed.map(|entry| &entry.path[..]).collect(),
-            addresses: settings.filter.symbols.iter().filter_map(address).collect(),
-            binaries: Filter { dsos: settings.filter.dsos.clone(), ..Filter::default() },
             spare_buffers: Mutex::default(),
             settings,
         })
@@ -209,21 +203,7 @@ impl<'a> Script<'a> {
         !matches!(sample.cpu_mode(), CpuMode::GuestKernel | CpuMode::GuestUser)
             && filter.passes_moment(&sample.who)
             && filter.passes_thread(item.thread)
-            && (!filter.restricts_code() || self.passes_code(&item.leaf(sample)))
-    }
-
-    fn passes_code(&self, leaf: &Frame<'_>) -> bool {
-        let dso = leaf.mapping.map(|mapping| &*mapping.dso);
-        // First, so that the other binaries' symbols are never loaded.
-        if !self.binaries.passes_code(dso, None) {
-            return false;
-        }
-        let symbol = leaf.symbol();
-        let function = symbol.map(|symbol| leaf.address.wrapping_sub(leaf.offset.wrapping_sub(symbol.start)));
-        let is_hit = |&address: &u64| {
-            function == Some(address) || leaf.address.wrapping_sub(address) < self.settings.address_range
-        };
-        self.settings.filter.passes_code(dso, symbol) || self.addresses.iter().any(is_hit)
+            && (!filter.restricts_code() || filter.passes_code(&item.leaf(sample)))
     }
 }
 

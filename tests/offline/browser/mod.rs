@@ -157,5 +157,5 @@ fn long_lists_page_and_scroll() {
     for key in ["h", "?", F1] {
         terminal.press(key).shows("Zoom out").shows("Ctrl-C always quits").press("x").hides("Zoom out");
     }
-    terminal.press("i").shows("# arch : x86_64");
+    assert_eq!(terminal.press("i").shows("# arch : x86_64").press("Q").ends(), 0);
 }

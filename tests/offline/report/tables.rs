@@ -238,3 +238,12 @@ fn a_closed_pipe_is_quiet_and_a_full_disk_is_an_error() {
     assert_eq!((closed.status, closed.stderr.as_str()), (0, ""));
     scratch.shell("$RPERF report >/dev/full").fails_with("cannot write the output");
 }
+
+#[test]
+fn a_symbol_filter_takes_the_address_of_a_function_or_of_an_instruction() {
+    let mut builder = example();
+    let (sampled, scratch) = (builder.address("walk"), saved(&builder));
+    let rows = |address: u64| rows(&scratch, &format!("--no-children -s sym,comm -S {address:#x}"));
+    assert_eq!([rows(sampled), rows(sampled - 0x10)], [["20.00% [k] walk app"]; 2]);
+    assert!(rows(sampled + 1).is_empty());
+}

@@ -69,10 +69,12 @@ fn a_program_with_no_build_id_never_takes_its_successors_names() {
         scratch.rperf("record -o perf.data sh run.sh").ok();
         let runs =
             scratch.shell("$RPERF script -F pid,ip,sym --comms prog | awk '$3 == \"second\" { print $1 }' | uniq").ok();
-        assert!(runs.lines().count() <= true_runs, "{afterwards}: {runs}");
+        assert!(runs.lines().count() == true_runs, "{afterwards}: {runs}");
     }
-    // One that is run as soon as it is written keeps its own.
-    scratch.write("run.sh", "rm prog; cp first prog; ./prog");
-    scratch.rperf("record -o perf.data sh run.sh").ok();
-    assert_share(&scratch, "first", 30.0);
+    // One that is run as soon as it is written keeps its own, however the records are timed.
+    scratch.write("run.sh", "sleep 1.5; rm prog; cp first prog; ./prog");
+    for (prefix, options) in [("", ""), ("", "-a"), ("unshare --time --monotonic 1000 --fork", "-k mono")] {
+        scratch.shell(&format!("{prefix} $RPERF record {options} -o perf.data sh run.sh")).ok();
+        assert!(share_of(&scratch, "first").0 > 0.0, "{options}");
+    }
 }

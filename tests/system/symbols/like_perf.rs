@@ -61,6 +61,8 @@ fn the_c_and_cpp_libraries_and_a_rust_program() {
         assert_like_perf(&scratch, &binary.display().to_string(), "-F ip,sym,symoff -G");
     }
     assert!(assert_like_perf(&scratch, "mangled", "-F ip,sym -G --no-demangle").contains(" _"));
+    // Rust's own library has code that belongs to a file, but to no one line of it.
+    assert!(scratch.rperf("report -s srcline -g none -q").ok().contains(".rs:0\n"));
 }
 
 #[test]

@@ -16,6 +16,12 @@ fn seconds(stacks: &[Stack], event: &str, functions: &[&str]) -> f64 {
     matching.map(|stack| stack.period as f64 / 1e9).sum()
 }
 
+/// From the output of `script -F event,period`.
+fn nanoseconds_waited(periods: &str) -> u64 {
+    let waits = periods.lines().filter(|line| line.contains(WAITING));
+    waits.map(|line| line.split_whitespace().next().unwrap().parse::<u64>().unwrap()).sum()
+}
+
 fn build(flags: &str) -> Scratch {
     let scratch = Scratch::new();
     scratch.compile(&format!("cc -O2 -pthread {flags}"), "unwind/waiting.c");
@@ -73,6 +79,15 @@ fn a_thread_that_never_runs_while_attached_waits_all_the_time() {
 }
 
 #[test]
+fn a_time_namespace_does_not_lengthen_waits() {
+    let scratch = Scratch::new();
+    let waiting = "sleep 5 & $RPERF record -o perf.data --off-cpu -p $! sleep 0.4; kill $!";
+    scratch.shell(&format!("unshare --time --monotonic 1000 --fork sh -c '{waiting}'")).ok();
+    let periods = scratch.rperf("script -G -F event,period").ok();
+    assert!((300_000_000..2_000_000_000).contains(&nanoseconds_waited(&periods)), "{periods}");
+}
+
+#[test]
 fn it_says_which_privilege_it_needs() {
     let scratch = Scratch::new();
     let recorded = run(&mut scratch.plain_user(scratch.install_rperf(), "record -o perf.data --off-cpu true"));
@@ -90,9 +105,7 @@ fn a_wait_that_began_during_the_delay_counts_and_partial_targets_are_refused() {
     let scratch = Scratch::new();
     record(&scratch, "--off-cpu -D 200 sleep 0.8");
     let periods = scratch.rperf("script -G -F event,period").ok();
-    let waits = periods.lines().filter(|line| line.contains(WAITING));
-    let waited: u64 = waits.map(|line| line.split_whitespace().next().unwrap().parse::<u64>().unwrap()).sum();
-    assert!((300_000_000..900_000_000).contains(&waited), "{periods}");
+    assert!((300_000_000..900_000_000).contains(&nanoseconds_waited(&periods)), "{periods}");
     scratch.rperf("record -o perf.data --off-cpu -C 0 true").fails_with("-C");
 }
 
