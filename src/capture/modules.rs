@@ -39,8 +39,11 @@ pub(super) struct ModuleWatch {
 impl ModuleWatch {
     /// `None` for a kernel that has no modules.
     pub fn new(attr: Attr) -> Option<Self> {
-        let history = History { loaded: loaded_modules()?.0, ..History::default() };
-        Some(Self { attr, signs: Signs::open(), last_signs: None, history })
+        let signs = Signs::open();
+        let last_signs = signs.as_ref().and_then(Signs::read);
+        let (loaded, is_settled) = loaded_modules()?;
+        let history = History { loaded, ..History::default() };
+        Some(Self { attr, signs, last_signs: last_signs.filter(|_| is_settled), history })
     }
 
     /// Gives the records that belong to the round that ends. `newest` is the latest time so far, if the rings tell.

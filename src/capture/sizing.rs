@@ -95,19 +95,20 @@ impl Demand {
         self.fixed_traffic + self.snapshot_rate * snapshot as usize
     }
 
+    /// What a ring needs for so many milliseconds of samples with whole snapshots.
+    fn bytes_to_hold(&self, milliseconds: usize) -> usize {
+        self.traffic(self.full_snapshot as u32) / 1000 * milliseconds
+    }
+
     /// A size at which a ring's reader can sleep longer. There is none if the traffic is a guess.
     pub fn roomy_ring_size(&self) -> usize {
-        if self.is_bursty {
-            usize::MAX
-        } else {
-            (self.traffic(self.full_snapshot as u32) / 1000 * COMFORTABLE_HOLD).max(4 * USUAL_RING)
-        }
+        if self.is_bursty { usize::MAX } else { self.bytes_to_hold(COMFORTABLE_HOLD).max(4 * USUAL_RING) }
     }
 
     /// The size of each of `rings` rings, of which all must fit in `lockable` bytes.
     pub fn ring_size(&self, rings: usize, lockable: usize) -> usize {
         let hold = (COMFORTABLE_HOLD * if self.is_bursty { BURST_MARGIN } else { 1 }).max(self.least_hold());
-        let wanted = (self.traffic(self.full_snapshot as u32) / 1000 * hold).next_power_of_two();
+        let wanted = self.bytes_to_hold(hold).next_power_of_two();
         let room = (lockable / rings.max(1)).saturating_sub(page_size()).max(page_size());
         wanted.clamp(USUAL_RING, LARGEST_RING).min(1 << room.ilog2())
     }

@@ -89,7 +89,7 @@ impl Machine {
         } else if mode == CpuMode::Kernel && mmap.path == NO_MODULE.as_bytes() {
             return self.unload(mmap.start);
         }
-        let Some(mapping) = self.library.map_at(mmap, mode, time) else { return };
+        let Some(mapping) = self.library.map(mmap, mode, time) else { return };
         if !mapping.dso.kind().is_kernel() {
             return self.threads.map(mmap.pid, mmap.tid, mapping);
         }

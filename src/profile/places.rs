@@ -74,6 +74,7 @@ impl Places {
         let new = || Entry { offset, dso_and_return, known: Default::default() };
         let entry = self.entries.find_or_add(self.entries.hash(key), is_wanted, new);
         let known = &mut entry.known[usize::from(naming.is_for_stacks)];
+        // The usual case comes first, since a jump by the variant would wait for the entry to arrive.
         if let Known::One(frame) = *known {
             return out.push(frame);
         } else if let Known::Nothing = known {

@@ -70,12 +70,8 @@ impl Library {
     }
 
     /// The mapping that a record makes, if any. It belongs to the kernel if `dso.kind().is_kernel()`.
-    pub fn map(&self, mmap: &Mmap<'_>, mode: CpuMode) -> Option<Mapping> {
-        self.map_at(mmap, mode, 0)
-    }
-
-    /// The same for a record with a time.
-    pub fn map_at(&self, mmap: &Mmap<'_>, mode: CpuMode, time: u64) -> Option<Mapping> {
+    /// `time` is the record's, or zero if it has none.
+    pub fn map(&self, mmap: &Mmap<'_>, mode: CpuMode, time: u64) -> Option<Mapping> {
         match mode {
             CpuMode::Kernel => self.map_kernel(mmap),
             CpuMode::GuestKernel | CpuMode::GuestUser => None,

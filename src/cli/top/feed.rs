@@ -40,11 +40,16 @@ pub struct Inlet {
 impl Inlet {
     /// Sends on what waits. The latest round stays one of its own, which lets all before it through at once.
     pub fn flush(&mut self) {
-        for count in Some(self.ended).filter(|&count| count > 0).into_iter().chain([self.waiting.len() - self.ended]) {
-            self.waiting.drain(..count).for_each(|block| self.backlog.push(block));
-            self.backlog.end_round();
+        if self.ended > 0 {
+            self.send_round(self.ended);
         }
+        self.send_round(self.waiting.len());
         (self.waiting_bytes, self.ended, self.since) = (0, 0, Instant::now());
+    }
+
+    fn send_round(&mut self, blocks: usize) {
+        self.waiting.drain(..blocks).for_each(|block| self.backlog.push(block));
+        self.backlog.end_round();
     }
 
     /// [`Feed::take`] waits for this to come through.

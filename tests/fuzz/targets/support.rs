@@ -25,5 +25,5 @@ pub fn write(name: &str, bytes: &[u8]) -> PathBuf {
 /// Maps code into process 1.
 pub fn map(library: &Library, path: &Path, start: u64, length: u64) -> Mapping {
     let mmap = Mmap { pid: 1, start, length, protection: 5, path: path.as_os_str().as_bytes(), ..Mmap::default() };
-    library.map(&mmap, CpuMode::User).unwrap()
+    library.map(&mmap, CpuMode::User, 0).unwrap()
 }

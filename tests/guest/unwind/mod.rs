@@ -5,7 +5,9 @@
 #[path = "../../system/unwind/known.rs"]
 mod known;
 
-use self::known::{assert_chain, assert_prefix, chain_of, complete_share, in_terms_of, read_with_perf};
+use self::known::{
+    assert_chain, assert_no_false_frames_in_throw, assert_prefix, chain_of, complete_share, in_terms_of, read_with_perf,
+};
 use crate::support::Scratch;
 
 #[test]
@@ -61,9 +63,5 @@ fn an_exception_that_lands_on_arm64_leaves_no_false_frames() {
     scratch.guest("arm", script).ok();
     let (summary, stacks) = (scratch.read("summary.txt"), read_with_perf(&scratch, "perf.data"));
     assert!(complete_share(&summary) > 80.0 && summary.contains("about to land"), "{summary}");
-    let true_chain = ["thrower", "passer", "catcher", "main"];
-    for stack in stacks {
-        let own: Vec<&str> = stack.functions.iter().map(String::as_str).filter(|it| true_chain.contains(it)).collect();
-        assert!(true_chain.ends_with(&own), "{:?}", stack.functions);
-    }
+    assert_no_false_frames_in_throw("arm64", &stacks);
 }

@@ -73,7 +73,7 @@ fn a_fifo_or_a_folder_that_a_recording_names_is_not_opened() {
     for name in ["fifo", "folder", "jit-1.dump"] {
         assert!(map_file(&library, &scratch.path(name), None).symbol(0).is_none());
     }
-    assert_eq!(name_at(&library.map(&code(b"//anon"), CpuMode::User).unwrap(), 0x2000, 1), None);
+    assert_eq!(name_at(&library.map(&code(b"//anon"), CpuMode::User, 0).unwrap(), 0x2000, 1), None);
     assert_notice(&library, "gone or unreadable");
 }
 
@@ -81,7 +81,7 @@ fn a_fifo_or_a_folder_that_a_recording_names_is_not_opened() {
 fn a_data_file_that_is_no_binary_is_no_trouble() {
     let scratch = Scratch::new();
     let (library, path) = (library(settings(&scratch)), scratch.write("table", "text"));
-    let mapping = library.map(&Mmap { protection: 1, ..code(path.as_os_str().as_bytes()) }, CpuMode::User).unwrap();
+    let mapping = library.map(&Mmap { protection: 1, ..code(path.as_os_str().as_bytes()) }, CpuMode::User, 0).unwrap();
     assert_eq!((name_at(&mapping, 0x1000, 0), mapping.is_executable()), (None, false));
     assert_eq!(library.notices(), [""; 0]);
 }

@@ -13,8 +13,8 @@ fn jit_library(scratch: &Scratch, is_monotonic: bool, saved: SavedNames) -> Libr
 }
 
 fn map_jit(library: &Library) -> Mapping {
-    library.map(&code(b"/jit-7.dump"), CpuMode::User);
-    library.map(&code(b"//anon"), CpuMode::User).unwrap()
+    library.map(&code(b"/jit-7.dump"), CpuMode::User, 0);
+    library.map(&code(b"//anon"), CpuMode::User, 0).unwrap()
 }
 
 fn write_map(scratch: &Scratch, text: &str) {
@@ -119,7 +119,7 @@ fn a_live_map_is_followed_as_it_grows_and_is_rewritten() {
 #[test]
 fn the_dsos_of_exited_processes_are_swept() {
     let library = library(Settings::default());
-    let map = |pid| library.map(&Mmap { pid, ..code(b"//anon") }, CpuMode::User).unwrap();
+    let map = |pid| library.map(&Mmap { pid, ..code(b"//anon") }, CpuMode::User, 0).unwrap();
     let (running, shown, exited) = (map(1), map(2).dso.id(), map(3).dso.id());
     library.sweep(|id| id == shown);
     assert_eq!([running.dso.id(), shown, exited].map(|id| library.dso(id).is_some()), [true, true, false]);
@@ -131,6 +131,6 @@ fn a_shared_memfd_holds_generated_code_and_a_private_one_a_binary() {
     let library = library(Settings::default());
     for (flags, expected) in [(libc::MAP_SHARED, "[JIT] tid 7"), (libc::MAP_PRIVATE, "memfd:code (deleted)")] {
         let mmap = Mmap { pid: 7, flags: flags as u32, ..code(b"/memfd:code (deleted)") };
-        assert_eq!(library.map(&mmap, CpuMode::User).unwrap().dso.short_name(), expected);
+        assert_eq!(library.map(&mmap, CpuMode::User, 0).unwrap().dso.short_name(), expected);
     }
 }

@@ -5,7 +5,7 @@ const MODULE: u64 = 0xffff_ffff_c000_0000;
 
 fn map_kernel(library: &Library, build_id: Option<BuildId>) -> Mapping {
     let mmap = Mmap { start: TEXT, offset: TEXT, length: 1 << 24, build_id, ..code(b"[kernel.kallsyms]_text") };
-    library.map(&mmap, CpuMode::Kernel).unwrap()
+    library.map(&mmap, CpuMode::Kernel, 0).unwrap()
 }
 
 #[test]
@@ -16,7 +16,7 @@ fn kallsyms_from_another_boot_is_shifted_and_names_modules() {
     let kernel = map_kernel(&library, None);
     assert_eq!((name_at(&kernel, TEXT + 0x104, 0), kernel.dso.short_name()), (Some("work"), "[kernel.kallsyms]"));
     let module =
-        library.map(&Mmap { start: MODULE, ..code(b"/lib/modules/1/snd-hda.ko.xz") }, CpuMode::Kernel).unwrap();
+        library.map(&Mmap { start: MODULE, ..code(b"/lib/modules/1/snd-hda.ko.xz") }, CpuMode::Kernel, 0).unwrap();
     assert_eq!((name_at(&module, MODULE + 0x44, 0), module.dso.short_name()), (Some("probe"), "[snd_hda]"));
     assert_eq!(name_at(&library.map_ksymbol(0x500, 16, b"bpf_prog_1"), 0x50f, 0), Some("bpf_prog_1"));
 }
@@ -24,7 +24,7 @@ fn kallsyms_from_another_boot_is_shifted_and_names_modules() {
 #[test]
 fn a_module_ends_where_the_next_one_starts() {
     let library = library(Settings::default());
-    let map = |start, name| library.map(&Mmap { start, length: 0x9000, ..code(name) }, CpuMode::Kernel).unwrap();
+    let map = |start, name| library.map(&Mmap { start, length: 0x9000, ..code(name) }, CpuMode::Kernel, 0).unwrap();
     assert_eq!(map(MODULE + 0x2000, b"[later]").end, MODULE + 0xb000);
     assert_eq!(map(MODULE, b"[earlier]").end, MODULE + 0x2000);
 }

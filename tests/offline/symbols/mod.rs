@@ -40,7 +40,7 @@ fn code(path: &[u8]) -> Mmap<'_> {
 }
 
 fn map_file(library: &Library, path: &Path, build_id: Option<BuildId>) -> Arc<Dso> {
-    library.map(&Mmap { build_id, ..code(path.as_os_str().as_bytes()) }, CpuMode::User).unwrap().dso
+    library.map(&Mmap { build_id, ..code(path.as_os_str().as_bytes()) }, CpuMode::User, 0).unwrap().dso
 }
 
 /// Where a function of a small program starts.

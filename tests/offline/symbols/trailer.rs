@@ -11,7 +11,7 @@ use crate::support::project;
 fn record<'a>(library: &Library, program: &'a Path) -> (Mmap<'a>, Arc<Dso>, u64) {
     let inode = Inode { number: program.metadata().unwrap().ino(), ..Inode::default() };
     let mmap = Mmap { inode, ..code(program.as_os_str().as_bytes()) };
-    let dso = library.map(&mmap, CpuMode::User).unwrap().dso;
+    let dso = library.map(&mmap, CpuMode::User, 0).unwrap().dso;
     let spin = start_of(&dso, "spin").unwrap();
     (mmap, dso, spin)
 }
@@ -24,11 +24,11 @@ fn saved_names_outlast_a_rebuild_with_or_without_a_build_id() {
         let (mmap, dso, spin) = record(&recorder, &program);
         let file = recorder.trailer([(dso.id(), spin + 1)]);
         let reader = || Library::new(settings(&scratch), &Header::default(), SavedNames::read(&file));
-        assert!(start_of(&reader().map(&mmap, CpuMode::User).unwrap().dso, "main").is_some());
+        assert!(start_of(&reader().map(&mmap, CpuMode::User, 0).unwrap().dso, "main").is_some());
 
         build(&scratch, &format!("-DSPIN=a_rather_longer_name_than_before {flags}"));
         let reader = reader();
-        let dso = reader.map(&mmap, CpuMode::User).unwrap().dso;
+        let dso = reader.map(&mmap, CpuMode::User, 0).unwrap().dso;
         assert_eq!((start_of(&dso, "spin"), start_of(&dso, "main")), (Some(spin), None), "{flags}");
         assert_notice(&reader, "the saved function names are used");
     }
@@ -45,7 +45,7 @@ fn a_binary_overwritten_while_recording_saves_no_names() {
     assert!(recorder.check_binaries().unwrap_err().to_string().contains("names was overwritten"));
     let saved = SavedNames::read(&recorder.trailer([(dso.id(), spin)]));
     let reader = Library::new(settings(&scratch), &Header::default(), saved);
-    assert!(reader.map(&mmap, CpuMode::User).unwrap().dso.symbol(spin).is_none());
+    assert!(reader.map(&mmap, CpuMode::User, 0).unwrap().dso.symbol(spin).is_none());
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn a_binary_with_no_build_id_is_known_to_the_millisecond_or_else_to_the_second()
     for (time, is_same) in [(".2500007", true), ("", true), (".260", false)] {
         touch(time);
         let reader = Library::new(settings(&scratch), &Header::default(), SavedNames::read(&file));
-        assert_eq!(reader.map(&mmap, CpuMode::User).unwrap().dso.binary().is_some(), is_same, "{time}");
+        assert_eq!(reader.map(&mmap, CpuMode::User, 0).unwrap().dso.binary().is_some(), is_same, "{time}");
     }
 }
 

@@ -94,8 +94,11 @@ impl Trace {
             let number = |text| u64::from_str_radix(text, 16).unwrap();
             let (start, end) = range.split_once('-').map(|(start, end)| (number(start), number(end)))?;
             let (offset, path, protection) = (number(offset), path.as_bytes(), libc::PROT_EXEC as u32);
-            library
-                .map(&Mmap { start, length: end - start, offset, path, protection, ..Mmap::default() }, CpuMode::User)
+            library.map(
+                &Mmap { start, length: end - start, offset, path, protection, ..Mmap::default() },
+                CpuMode::User,
+                0,
+            )
         });
         Self { mappings: mappings.collect(), ..self.clone() }
     }

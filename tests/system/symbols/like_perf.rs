@@ -15,7 +15,7 @@ const BASE: u64 = 0x1000_0000;
 fn sweep(scratch: &Scratch, binary: &Path, samples: u64) {
     let path = binary.as_os_str().as_bytes();
     let library = Library::new(Settings::default(), &Default::default(), Default::default());
-    let dso = library.map(&rperf::perfdata::record::Mmap { path, ..Default::default() }, CpuMode::User).unwrap().dso;
+    let dso = library.map(&rperf::perfdata::record::Mmap { path, ..Default::default() }, CpuMode::User, 0).unwrap().dso;
     let found = dso.binary().unwrap();
     let mut builder = Builder::new();
     builder.map(CpuMode::User, BASE, 1 << 28, 0, path);

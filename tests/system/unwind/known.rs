@@ -107,3 +107,13 @@ pub fn complete_share(summary: &str) -> f64 {
     let share = line.and_then(|line| line.split_whitespace().find_map(|word| word.strip_suffix('%')?.parse().ok()));
     share.unwrap_or_else(|| panic!("no share of complete stacks in:\n{summary}"))
 }
+
+/// In the programs that throw, the frames of their own in each stack are the outer part of the true chain.
+#[track_caller]
+pub fn assert_no_false_frames_in_throw(what: &str, stacks: &[Stack]) {
+    let true_chain = ["thrower", "passer", "catcher", "main"];
+    for stack in stacks {
+        let own: Vec<&str> = stack.functions.iter().map(String::as_str).filter(|it| true_chain.contains(it)).collect();
+        assert!(true_chain.ends_with(&own), "{what}: {:?}", stack.functions);
+    }
+}

@@ -4,7 +4,10 @@ mod known;
 mod load;
 mod off_cpu;
 
-use self::known::{SCRIPT, Stack, assert_chain, assert_prefix, chain_of, complete_share, read_with_perf};
+use self::known::{
+    SCRIPT, Stack, assert_chain, assert_no_false_frames_in_throw, assert_prefix, chain_of, complete_share,
+    read_with_perf,
+};
 use crate::support::{Scratch, project, run};
 
 /// Records into `perf.data`, and gives what `record` said.
@@ -238,12 +241,7 @@ fn an_exception_that_lands_leaves_no_false_frames() {
     for flags in ["-O2", "-O0 -static"] {
         scratch.compile(&format!("c++ {flags}"), "unwind/throwing.cpp");
         assert!(complete_share(&record(&scratch, "-g ./throwing")) > 85.0);
-        let true_chain = ["thrower", "passer", "catcher", "main"];
-        for stack in read_with_perf(&scratch, "perf.data") {
-            let own: Vec<&str> =
-                stack.functions.iter().map(String::as_str).filter(|it| true_chain.contains(it)).collect();
-            assert!(true_chain.ends_with(&own), "{flags}: {:?}", stack.functions);
-        }
+        assert_no_false_frames_in_throw(flags, &read_with_perf(&scratch, "perf.data"));
     }
 }
 
