@@ -61,6 +61,13 @@ fn is_empty_function(isa: &Isa, elf: &Elf, address: u64) -> bool {
     })
 }
 
+/// Whether arm64 code is at or just after the `add sp, sp, xN` that ends a throw. Its tables no longer show the
+/// exception's registers as saved there.
+pub(super) fn is_at_last_step(isa: &Isa, elf: &Elf, address: u64) -> bool {
+    let nearby = || arm64_instructions(elf.bytes_at(address.wrapping_sub(4)).unwrap_or_default()).take(2);
+    isa.arch == Arch::Arm64 && nearby().any(|word| word & 0xffe0_ffff == 0x8b20_63ff)
+}
+
 /// Whether `address` can be reached from the overwriting call of the `function` that starts at `start`.
 pub(super) fn is_landing(isa: &Isa, elf: &Elf, function: &[u8], start: u64, address: u64) -> bool {
     let steps: Vec<Step> = steps(isa, function, start).collect();

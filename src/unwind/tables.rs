@@ -147,7 +147,9 @@ impl Site<'_> {
         let isa = self.isa;
         let is_landing =
             |(code, _)| landing::is_landing(isa, self.binary.elf(), code, row.function.start, self.address);
-        if recipe.saves_exception_registers() && self.code_in(&row.function).is_some_and(is_landing) {
+        let may_throw = recipe.saves_exception_registers()
+            || self.is_exact && landing::is_at_last_step(isa, self.binary.elf(), self.address);
+        if may_throw && self.code_in(&row.function).is_some_and(is_landing) {
             return Rule::Stop(Stop::ExceptionLanding);
         }
         if self.table.is_go && !row.is_from_eh_frame {

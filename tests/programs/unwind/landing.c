@@ -5,22 +5,19 @@
 #define KEEP __attribute__((noipa))
 
 static jmp_buf caught;
-static int is_clean;
 
 static _Unwind_Reason_Code stop(int version, _Unwind_Action actions, _Unwind_Exception_Class class,
                                 struct _Unwind_Exception *exception, struct _Unwind_Context *context, void *argument) {
-    if (is_clean)
-        longjmp(caught, 1);
     return _URC_NO_REASON;
 }
 
+// It unwinds no further, so that landing takes enough of the time for the summary to name it.
 KEEP void clean(int *guard) {
-    is_clean = 1;
+    longjmp(caught, 1);
 }
 
 KEEP void thrower(void) {
     static struct _Unwind_Exception exception;
-    is_clean = 0;
     _Unwind_ForcedUnwind(&exception, stop, 0);
 }
 
@@ -35,6 +32,6 @@ KEEP void catcher(void) {
 }
 
 int main(void) {
-    for (int round = 0; round < 6000; round++)
+    for (int round = 0; round < 20000; round++)
         catcher();
 }
