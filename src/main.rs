@@ -1,3 +1,3 @@
-fn main() -> std::process::ExitCode {
-    rperf::cli::main(std::env::args_os().skip(1).collect()).into()
-}
+#![no_main]
+
+rperf::entry_point!(rperf::cli::main);

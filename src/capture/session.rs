@@ -68,7 +68,8 @@ impl Session {
         purpose: Purpose,
     ) -> Result<Self> {
         let began = Tick::now();
-        workload::raise_limits();
+        // Threads that start later take descriptors too.
+        workload::raise_limits(u64::MAX);
         let configured = sampling.configure(events, target)?;
         let places = target.places(workload, !sampling.per_thread)?;
         // A task that is sampled on one CPU may have mapped its code on another.

@@ -68,7 +68,12 @@ pub fn matching(pattern: &str) -> Vec<&'static Pmu> {
 
 impl Pmu {
     fn new(name: String) -> Self {
-        let core = matches!(&*name, "cpu" | "cpum_cf") || sysfs::root().join(DEVICES).join(&name).join("cpus").exists();
+        // A server has hundreds of PMUs, and most names tell without a look.
+        let core = match &*name {
+            "cpu" | "cpum_cf" => true,
+            "software" | "tracepoint" | "breakpoint" | "kprobe" | "uprobe" | "msr" | "power" => false,
+            name => !name.starts_with("uncore_") && sysfs::root().join(DEVICES).join(name).join("cpus").exists(),
+        };
         Self { name, core, event_names: OnceLock::new(), cpus: OnceLock::new() }
     }
 

@@ -1,5 +1,6 @@
 //! System calls and the kernel's file systems. All of rperf's `unsafe` is here.
 
+pub mod entry;
 pub mod files;
 pub mod locale;
 pub mod memory;

@@ -15,16 +15,12 @@ static CAUGHT: AtomicU64 = AtomicU64::new(0);
 static WAS_IGNORED: AtomicU64 = AtomicU64::new(0);
 static WAS_BLOCKED: AtomicU64 = AtomicU64::new(0);
 
-/// Notes whether SIGPIPE was ignored, before Rust's start-up code ignores it.
-#[used]
-// SAFETY: the loader calls the function before `main`, and it needs nothing of the runtime.
-#[unsafe(link_section = ".init_array")]
-static NOTE_SIGPIPE: extern "C" fn() = {
-    extern "C" fn note() {
-        WAS_IGNORED.fetch_or(u64::from(is_ignored(Signal::SIGPIPE)) << libc::SIGPIPE, Ordering::Relaxed);
-    }
-    note
-};
+/// Makes a closed pipe an error of the write, so that rperf can still clean up.
+pub(super) fn ignore_broken_pipes() {
+    // SAFETY: this disposition runs no code.
+    let was_ignored = unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) } == libc::SIG_IGN;
+    WAS_IGNORED.fetch_or(u64::from(was_ignored) << libc::SIGPIPE, Ordering::Relaxed);
+}
 
 /// Catches signals, on whichever thread they arrive. Its descriptor is readable while one is pending.
 #[derive(Debug)]
@@ -71,7 +67,6 @@ pub fn is_ignored(signal: Signal) -> bool {
 
 /// Gives a new child the dispositions and mask that rperf started with, from its `mask` now. It is async-signal-safe.
 pub(super) fn restore(mut mask: SigSet) {
-    // Rust's start-up code ignores SIGPIPE.
     let changed = CAUGHT.load(Ordering::Relaxed) | 1 << libc::SIGPIPE;
     for signal in (1..64).filter(|signal| changed & 1 << signal != 0) {
         let ignored = WAS_IGNORED.load(Ordering::Relaxed) & 1 << signal != 0;

@@ -22,13 +22,15 @@ use super::procfs;
 /// The limits that rperf raised for itself, with their earlier values, which workloads get back.
 static EARLIER_LIMITS: OnceLock<Vec<(Resource, u64, u64)>> = OnceLock::new();
 
-/// Raises the soft limits on descriptors and locked memory to the hard ones, and that on descriptors further if
-/// this user may: an event takes one for each thread on each CPU.
-pub fn raise_limits() {
+/// Raises the soft limits on descriptors and locked memory to the hard ones. That on descriptors goes further if
+/// this user may and `descriptors` come near it: an event takes one for each thread on each CPU. The first call decides.
+pub fn raise_limits(descriptors: u64) {
+    /// For those that rperf inherited, and its own files.
+    const SPARE: u64 = 4096;
     let raise = |resource| {
         let (soft, hard) = getrlimit(resource).ok()?;
-        let most =
-            (resource == Resource::RLIMIT_NOFILE).then(procfs::most_descriptors).flatten().unwrap_or(0).max(hard);
+        let is_tight = resource == Resource::RLIMIT_NOFILE && hard.saturating_sub(descriptors) < SPARE;
+        let most = is_tight.then(procfs::most_descriptors).flatten().unwrap_or(0).max(hard);
         setrlimit(resource, most, most)
             .or_else(|_| setrlimit(resource, hard, hard))
             .ok()

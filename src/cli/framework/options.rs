@@ -43,7 +43,7 @@ impl Spec {
         let arity = (inside("<").map(Arity::Required))
             .or_else(|| inside("[=").map(Arity::Attached))
             .or_else(|| inside("[").map(Arity::Optional));
-        let names = names.split_whitespace();
+        let names = names.split_ascii_whitespace();
         Self {
             short: names.clone().find(|name| !name.starts_with("--")).and_then(|name| name.chars().nth(1)),
             longs: names.filter_map(|name| name.strip_prefix("--")).collect(),

@@ -33,12 +33,14 @@ pub fn measure(flags: &Flags, events: &[Event], printer: &Printer, log: &mut Log
     let control = flags.control.as_deref().map(Control::open).transpose()?;
     let mut session =
         Session { flags, events, printer, log, control, unsupported: false, has_run: false, anchors: Vec::new() };
-    // An interrupt can also come between two runs.
-    let mut interrupts = Signals::catch(&[Signal::SIGINT, Signal::SIGTERM])?;
     let (wanted, mut done, mut runs) = (flags.repeat.unwrap_or(1), 0, Runs::default());
+    // A run catches its own interrupts, but one can also come between two runs, or during a hook.
+    let has_gaps = wanted != 1 || flags.before.is_some() || flags.after.is_some();
+    let mut interrupts = has_gaps.then(|| Signals::catch(&[Signal::SIGINT, Signal::SIGTERM])).transpose()?;
+    let mut next_interrupt = || interrupts.as_mut()?.pending().pop();
     let mut latest = None;
     loop {
-        let (before, mut interrupt) = (hook("--pre", flags.before.as_deref()), interrupts.pending().pop());
+        let (before, mut interrupt) = (hook("--pre", flags.before.as_deref()), next_interrupt());
         if flags.sync {
             nix::unistd::sync();
         }
@@ -53,7 +55,7 @@ pub fn measure(flags: &Flags, events: &[Event], printer: &Printer, log: &mut Log
         };
         latest = Some(outcome);
         let after = hook("--post", flags.after.as_deref());
-        interrupt = outcome.interrupt.or_else(|| interrupts.pending().pop());
+        interrupt = outcome.interrupt.or_else(&mut next_interrupt);
         // A run that was cut short would spoil the mean of the whole ones.
         if outcome.interrupt.is_none() || done == 0 || wanted == 0 {
             runs.add(table);
@@ -139,6 +141,9 @@ impl Session<'_> {
         }
         let mut started = Instant::now();
         run.start()?;
+        if !std::mem::replace(&mut self.has_run, true) && !flags.quiet {
+            flags.target.why_unmeasurable().inspect(|diagnosis| notice!("rperf: {diagnosis}"));
+        }
         // With a delay, the clock starts again when the counters do.
         let mut is_delayed = flags.delay.as_ref().is_some_and(|delay| *delay != Delay::default());
         let mut intervals = Intervals { shown: 0, time: Duration::ZERO, readings: Vec::new() };
@@ -218,9 +223,6 @@ impl Session<'_> {
     }
 
     fn show_details(&mut self, counters: &Counters, readings: &Readings, outcome: &Outcome) -> Result<()> {
-        if !std::mem::replace(&mut self.has_run, true) && !self.flags.quiet {
-            self.flags.target.why_unmeasurable().inspect(|diagnosis| notice!("rperf: {diagnosis}"));
-        }
         let interrupt = outcome.interrupt.map(|signal| signal as i32);
         let killed_by = outcome.own_signal().filter(|signal| Some(*signal) != interrupt && !self.flags.quiet);
         if let Some((signal, program)) = killed_by.zip(self.flags.target.command.first()) {
