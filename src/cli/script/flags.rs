@@ -12,6 +12,7 @@ const GUEST: &str = "guest samples are not resolved";
 pub(super) struct Flags {
     pub input: InputFlags,
     pub filter: FilterFlags,
+    pub address_range: u64,
     pub settings: Settings,
     pub header: bool,
     pub header_only: bool,
@@ -35,6 +36,9 @@ pub(super) fn options() -> Options<Flags> {
         .flag("-D --dump-raw-trace", "Dump every record, as bytes and as fields", |flags, on| flags.dump = on)
         .flag("--dump-unsorted-raw-trace", "The same, in the order of the file", |flags, on| flags.unsorted = on)
         .flag("-d --debug-mode", "Only count the samples that come out of order", |flags, on| flags.check_order = on)
+        .value("--addr-range <n>", "How many bytes each address given to -S covers", |flags, value| {
+            value.number().map(|bytes| flags.address_range = bytes)
+        })
         .include(layout_options(), |flags| &mut flags.settings)
         .include(shown_options(), |flags| &mut flags.settings.shown)
         .include(InputFlags::options(), |flags| &mut flags.input)
@@ -58,9 +62,6 @@ fn layout_options() -> Options<Settings> {
         })
         .value("--stop-bt <list>", "End call chains at these functions", |settings, value| {
             value.list().map(|names| settings.stop_at.extend(names.map(str::to_owned)))
-        })
-        .value("--addr-range <n>", "How many bytes each address given to -S covers", |settings, value| {
-            value.number().map(|bytes: u64| settings.address_range = bytes.max(1))
         })
         .flag("--inline", "Print inlined functions in call chains (default)", |settings, on| settings.inline = on)
         .flag("--full-source-path", "Keep the folders in srcline", |settings, on| settings.full_source_path = on)

@@ -13,7 +13,7 @@ use self::flags::{Flags, options};
 use self::per_event::EventFiles;
 use super::framework::{Command, abandon, usage_error};
 use super::shared::{Input, Output};
-use crate::pipeline::{self, Plan, Totals};
+use crate::pipeline::{self, Filter, Plan, Totals};
 use crate::view::dump::Dump;
 use crate::view::header;
 use crate::view::script::{Script, Settings, TimeBase};
@@ -61,6 +61,7 @@ fn run(words: &[OsString]) -> Result<u8> {
 
     anyhow::ensure!(!session.header.features.is_stat, "this file holds counts from 'perf stat record', not samples");
     let (filter, switch) = flags.filter.resolve(&session.header)?;
+    let filter = Filter { bytes_after_address: flags.address_range.saturating_sub(1), ..filter };
     let settings = Settings { filter, time_base, marks_samples: flags.per_event, ..flags.settings };
     let dump = (flags.dump || flags.unsorted).then(|| Dump::new(&session, &reading.path).for_script(!flags.unsorted));
     let script = Script::new(&session, settings, dump)?;

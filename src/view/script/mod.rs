@@ -48,8 +48,6 @@ pub enum TimeBase {
 pub struct Settings {
     pub fields: FieldChoices,
     pub filter: Filter,
-    /// How many bytes an address among the filter's symbols stands for.
-    pub address_range: u64,
     pub shown: Shown,
     pub hide_chains: bool,
     pub max_stack: usize,
@@ -71,7 +69,6 @@ impl Default for Settings {
         Self {
             fields: FieldChoices::default(),
             filter: Filter::default(),
-            address_range: 1,
             shown: Shown::empty(),
             hide_chains: false,
             max_stack: usize::MAX,
@@ -146,8 +143,7 @@ pub struct Script<'a> {
 
 impl<'a> Script<'a> {
     /// With `dump`, each record's dump comes before its line.
-    pub fn new(session: &'a Session, mut settings: Settings, dump: Option<Dump<'a>>) -> Result<Self> {
-        settings.filter.bytes_after_address = settings.address_range - 1;
+    pub fn new(session: &'a Session, settings: Settings, dump: Option<Dump<'a>>) -> Result<Self> {
         let events = &session.header.events;
         let name_width = events.iter().map(|event| event.name.len()).max().unwrap_or_default();
         let fields = settings.fields.resolve(&session.header, !settings.hide_chains)?;

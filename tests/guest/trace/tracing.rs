@@ -15,7 +15,9 @@ fn the_graph_has_every_call_from_first_to_last() {
         assert_eq!(headings(&text), headings(&NEW.text("perf-graph")));
         assert_eq!([guest.count("graph", "|  ksys_read() {"), guest.count("graph", "|  }")], [5, 5]);
         assert_eq!(guest.count("graph", "|    vfs_read() {"), 5);
-        assert!(text.lines().nth(4).unwrap().ends_with("ksys_read() {"), "{text}");
+        // The kernel shows an interrupt that comes as the call begins inside the call, but before its first line.
+        let first = text.lines().skip(4).find(|line| !line.contains("|    "));
+        assert!(first.unwrap().ends_with("ksys_read() {"), "{text}");
         assert!(text.lines().last().unwrap().contains("|  }"), "{text}");
         assert!(!text.contains("__sysvec_"), "--graph-opts noirqs");
     }

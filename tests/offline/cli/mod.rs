@@ -47,6 +47,14 @@ fn wrong_commands_and_options_are_named() {
 }
 
 #[test]
+fn no_file_takes_the_place_of_a_closed_standard_stream() {
+    let scratch = Scratch::new();
+    let streams = "--pre 'readlink /proc/$PPID/fd/[012] >streams'";
+    scratch.shell(&format!("$RPERF stat --null -o counts {streams} true <&- >&- 2>&-")).ok();
+    assert_eq!(scratch.shell("cat streams").ok(), "/dev/null\n".repeat(3));
+}
+
+#[test]
 fn imports_go_one_way() {
     let order = [
         "text",

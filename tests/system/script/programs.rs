@@ -1,6 +1,8 @@
 //! Real programs, recorded by perf.
 
-use super::compare::{record, same, with_vdso_last, workload};
+use regex_lite::Regex;
+
+use super::compare::{assert_agree, record, same, with_vdso_last, workload};
 use crate::support::{REFERENCE_PERF, RPERF, Scratch, assert_same_text, run};
 
 #[test]
@@ -40,7 +42,13 @@ fn unwound_stacks_have_inline_frames() {
     let text = same(&scratch, "script -S leaf");
     assert!(text.contains(" mix+0x") && text.contains(" (inlined)\n") && text.contains(" heavy+0x"), "{text}");
     assert!(!same(&scratch, "script -S leaf --force --no-inline").contains("(inlined)"));
-    assert!(same(&scratch, "script -S leaf --inline -F +srcline").contains("\n  spin.c:8 (inlined)\n"));
+    let with_lines = "script -S leaf --inline -F +srcline";
+    let (perfs, ours) = (scratch.perf(with_lines).ok(), scratch.rperf(with_lines).ok());
+    // perf finds no line for one address of the loop, which is seldom sampled. addr2line gives this one.
+    let lost_line = Regex::new(r"(\t +[0-9a-f]+ )leaf(\+0x\w+)( .*\n)  spin\[\w+\]\n").unwrap();
+    let perfs = lost_line.replace_all(&perfs, "${1}mix$2\n  spin.c:8 (inlined)\n${1}leaf$2$3  spin.c:13\n");
+    assert_agree(with_lines, &perfs, &ours);
+    assert!(ours.contains("\n  spin.c:8 (inlined)\n"));
     assert!(!same(&scratch, "script -S leaf --stop-bt heavy,light").contains(" main+0x"));
     assert!(!same(&scratch, "script -S leaf --max-stack 2").contains(" main+0x"));
     same(&scratch, "script -S leaf -F ip,uregs");
