@@ -10,6 +10,7 @@ use hashbrown::HashMap;
 
 use super::control::Request;
 use super::fallback::{Fallbacks, is_unsupported};
+use super::placement::spots;
 use super::target::{Places, Thread};
 use crate::diagnosis::{self, Diagnosis};
 use crate::event::{self, Event};
@@ -253,21 +254,6 @@ fn open_one(mut event: Event, places: &Places, purpose: Purpose, leader: Option<
 pub(super) fn explain(event: &Event, cpu: Option<u32>, thread: Option<Thread>, error: &io::Error) -> Diagnosis {
     let on_cpu = diagnosis::Scope::Cpu(cpu.unwrap_or(0));
     diagnosis::open_failure(event, thread.map_or(on_cpu, |thread| diagnosis::Scope::Task(thread.tid as u32)), error)
-}
-
-/// The CPU and thread of each descriptor that the event needs.
-pub(super) fn spots(event: &Event, places: &Places) -> Vec<(Option<u32>, Option<Thread>)> {
-    let allowed = |cpu: &u32| event.cpus.as_ref().is_none_or(|own| own.contains(cpu));
-    let cpus: Vec<Option<u32>> = match (&places.cpus, &event.cpus) {
-        (_, Some(own)) if event.uncore && places.threads.is_some() => own.iter().copied().map(Some).collect(),
-        (Some(cpus), _) => cpus.iter().copied().filter(allowed).map(Some).collect(),
-        (None, _) => vec![None],
-    };
-    let threads: Vec<Option<Thread>> = match &places.threads {
-        Some(threads) if !event.uncore => threads.iter().copied().map(Some).collect(),
-        _ => vec![None],
-    };
-    threads.iter().flat_map(|&thread| cpus.iter().map(move |&cpu| (cpu, thread))).collect()
 }
 
 fn open_cgroup(name: &str) -> Result<File> {

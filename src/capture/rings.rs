@@ -9,7 +9,8 @@ use std::os::fd::AsFd;
 
 use anyhow::{Context, Result, bail};
 
-use super::counters::{Counters, explain, spots};
+use super::counters::{Counters, explain};
+use super::placement::spots;
 use super::target::{Places, Thread};
 use crate::diagnosis;
 use crate::event::Event;

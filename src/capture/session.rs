@@ -15,6 +15,7 @@ use super::copier::Layouts;
 use super::counters::{Counter, Counters, Purpose};
 use super::drain::{Consumer, Drain};
 use super::modules::ModuleWatch;
+use super::placement::fit_events;
 use super::readers::Readers;
 use super::rings::{Needs, Rings};
 use super::sampling::{Configured, Sampling};
@@ -43,6 +44,8 @@ pub struct Session {
     pub unwound: Vec<bool>,
     /// What the user should know about the sizes that were chosen.
     pub notices: Vec<String>,
+    /// The name of each event that this machine lacks, and of the one that is sampled instead.
+    pub stand_ins: Vec<(String, String)>,
     pub ring_size: usize,
     /// The index of the event that `--off-cpu` added.
     pub off_cpu_event: Option<usize>,
@@ -70,8 +73,8 @@ impl Session {
         let began = Tick::now();
         // Threads that start later take descriptors too.
         workload::raise_limits(u64::MAX);
-        let configured = sampling.configure(events, target)?;
         let places = target.places(workload, !sampling.per_thread)?;
+        let configured = sampling.configure(&fit_events(events, &places), target)?;
         // A task that is sampled on one CPU may have mapped its code on another.
         let tracked =
             Places { cpus: places.cpus.as_ref().map(|_| sysfs::online_cpus()).transpose()?, ..places.clone() };
@@ -100,7 +103,9 @@ impl Session {
         ensure!(counters.0.iter().any(is_open), "none of the events can be measured on the chosen CPUs");
         counters.add(&events[measuring..], &tracked, purpose)?;
 
+        let replaced = events.iter().zip(&counters.0).filter(|(wanted, it)| wanted.attr.kind != it.event.attr.kind);
         let mut session = Self {
+            stand_ins: replaced.map(|(wanted, it)| (wanted.name.clone(), it.event.name.clone())).collect(),
             online_cpus: tracked.cpus.into(),
             counters,
             events: Vec::new(),

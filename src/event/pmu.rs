@@ -17,6 +17,7 @@ pub struct Pmu {
     pub core: bool,
     event_names: OnceLock<Vec<String>>,
     cpus: OnceLock<Option<Vec<u32>>>,
+    identifier: OnceLock<Option<String>>,
 }
 
 /// A name for a set of terms, from sysfs or a vendor's table.
@@ -74,7 +75,7 @@ impl Pmu {
             "software" | "tracepoint" | "breakpoint" | "kprobe" | "uprobe" | "msr" | "power" => false,
             name => !name.starts_with("uncore_") && sysfs::root().join(DEVICES).join(name).join("cpus").exists(),
         };
-        Self { name, core, event_names: OnceLock::new(), cpus: OnceLock::new() }
+        Self { name, core, event_names: OnceLock::new(), cpus: OnceLock::new(), identifier: OnceLock::new() }
     }
 
     pub fn read(&self, file: &str) -> Option<String> {
@@ -96,6 +97,11 @@ impl Pmu {
     pub fn cpus(&self) -> Option<&[u32]> {
         let file = if self.core { "cpus" } else { "cpumask" };
         self.cpus.get_or_init(|| sysfs::cpu_list(&format!("{DEVICES}/{}/{file}", self.name))).as_deref()
+    }
+
+    /// The model of a system PMU, which the CPU's id does not tell.
+    pub fn identifier(&self) -> Option<&str> {
+        self.identifier.get_or_init(|| self.read("identifier")).as_deref()
     }
 
     pub fn is_uncore(&self) -> bool {

@@ -193,7 +193,7 @@ fn unknown<T>(written: Written<'_>) -> Parsed<'_, T> {
     } else {
         let hint = did_you_mean(name, known);
         let advice = match hint.is_empty() && tables.events.is_empty() && name.contains(['.', '_']) {
-            true => vendor::where_to_put_tables(),
+            true => tables.advice(),
             false => "'rperf list' shows the events.".into(),
         };
         format!("unknown event '{name}'{hint}\n{advice}")

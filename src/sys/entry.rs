@@ -40,12 +40,14 @@ pub unsafe fn enter(main: fn(Vec<OsString>) -> u8, count: c_int, words: *const *
     status.into()
 }
 
-/// Messages would otherwise be written into whichever file took the number of a closed one.
+/// Messages would otherwise be written into whichever file took the number of a closed one. Children still find
+/// it closed.
 fn fill_standard_descriptors() {
+    let mode = libc::O_RDWR | libc::O_CLOEXEC;
     for number in 0..3 {
         // SAFETY: the calls take plain numbers and a constant path. `open` gives the lowest number that is free.
         unsafe {
-            if libc::fcntl(number, libc::F_GETFD) == -1 && libc::open(c"/dev/null".as_ptr(), libc::O_RDWR) == -1 {
+            if libc::fcntl(number, libc::F_GETFD) == -1 && libc::open(c"/dev/null".as_ptr(), mode) == -1 {
                 libc::_exit(PANICKED.into());
             }
         }

@@ -72,7 +72,10 @@ fn run(words: &[OsString]) -> Result<u8> {
         add_matching(&mut listing, &flags, "*")?;
     }
     for word in words.iter().map(|word| word.to_string_lossy()) {
-        add(&mut listing, &flags, word.trim())?;
+        match add(&mut listing, &flags, word.trim()) {
+            Err(error) if word.trim() == "tracepoint" && words.len() > 1 => leave_out_tracepoints(&error),
+            result => result?,
+        }
     }
     if let Some(unit) = &flags.unit {
         let is_wanted =
@@ -111,6 +114,10 @@ fn run(words: &[OsString]) -> Result<u8> {
         }
     }
     Ok(0)
+}
+
+fn leave_out_tracepoints(error: &anyhow::Error) {
+    notice!("Tracepoints are left out: {error:#}");
 }
 
 fn entries(kind: Kind, flags: &Flags) -> Result<Vec<Entry>> {
@@ -152,7 +159,7 @@ fn add_matching(listing: &mut Listing, flags: &Flags, word: &str) -> Result<()> 
                     |entry: &Entry| [&entry.name, &entry.topic].into_iter().chain(&entry.other_name).any(matches);
                 listing.events.extend(entries.into_iter().filter(is_wanted));
             }
-            Err(error) if kind == Kind::Tracepoint && !is_tracepoint => notice!("Tracepoints are left out: {error:#}"),
+            Err(error) if kind == Kind::Tracepoint && !is_tracepoint => leave_out_tracepoints(&error),
             Err(error) => return Err(error),
         }
     }

@@ -6,7 +6,6 @@ use super::flags::Flags;
 use super::output::Written;
 use crate::capture::stacks::Stacks;
 use crate::capture::{Drain, Session};
-use crate::event::Event;
 use crate::notice;
 use crate::perfdata::features::Features;
 use crate::perfdata::{Attr, AttrFlags, EventDesc};
@@ -17,14 +16,12 @@ fn megabytes(bytes: u64) -> f64 {
 }
 
 /// `named` are the events that the user asked for.
-pub fn opened(flags: &Flags, named: &[Event], session: &Session, features: &Features) {
+pub fn opened(flags: &Flags, session: &Session, features: &Features) {
     if flags.quiet {
         return;
     }
-    for (named, opened) in
-        named.iter().zip(&session.events).filter(|(named, opened)| named.attr.kind != opened.attr.kind)
-    {
-        notice!("rperf: this machine cannot sample '{}', so '{}' stands in for it", named.name, opened.name);
+    for (wanted, opened) in &session.stand_ins {
+        notice!("rperf: this machine cannot sample '{wanted}', so '{opened}' stands in for it");
     }
     flags.target.why_unmeasurable().inspect(|diagnosis| notice!("rperf: {diagnosis}"));
     session.notices.iter().for_each(|text| notice!("rperf: {text}"));

@@ -81,7 +81,7 @@ pub fn record(words: &[OsString]) -> Result<Outcome> {
     let _trigger = triggers.map(|events| Trigger::start(events, &flags.target, run.workload_pid())).transpose()?;
     let mut features = host.join().map_err(|_| anyhow!("cannot describe this machine"))?;
     describe_run(&session, &mut features)?;
-    messages::opened(&flags, named, &session, &features);
+    messages::opened(&flags, &session, &features);
 
     let may_stall = !destination.is_regular();
     let mut recorder = Recorder::start(&flags, &mut session, &features, destination, &mut run)?;

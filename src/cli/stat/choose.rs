@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use hashbrown::HashSet;
 use regex_lite::Regex;
 
 use super::flags::Flags;
@@ -91,8 +92,8 @@ fn configure(event: &mut Event, flags: &Flags) {
         attr.flags.set(AttrFlags::EXCLUDE_USER, flags.all_kernel);
         event.modifiers.privilege = true;
     }
-    // Precision is a matter of samples.
-    event.modifiers.precise_max = false;
+    // These are a matter of samples.
+    (event.modifiers.precise_max, event.modifiers.sample_read) = (false, false);
 }
 
 fn defaults(cpu_wide: bool) -> Result<Vec<Event>> {
@@ -200,6 +201,8 @@ fn in_each_cgroup(events: &[Event], patterns: &str) -> Result<Vec<Event>> {
         ensure!(!all.is_empty(), "no cgroup under {} matches '{pattern}'", root.display());
         names.extend(all);
     }
+    let mut seen = HashSet::new();
+    names.retain(|name| seen.insert(name.clone()));
     ensure!(
         names.len() * events.len() <= event::MOST_EVENTS,
         "more than {} events in all the cgroups",

@@ -220,7 +220,7 @@ impl Flags {
                 flags.output = Some(value.path());
                 Ok(())
             })
-            .flag("--append", "Add to the file of -o", |flags, on| flags.append = on)
+            .flag("--append", "Add to the file of -o or --log-fd", |flags, on| flags.append = on)
             .value("--log-fd <n>", "Write the counts to this descriptor", |flags, value| {
                 value.number().map(|number| flags.log_descriptor = Some(number))
             })

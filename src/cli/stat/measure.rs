@@ -1,25 +1,26 @@
 //! Running the measurement: once or repeatedly, whole or in intervals.
 
 use std::ffi::OsStr;
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::flags::Flags;
 use super::{Log, subject};
 use crate::capture::{
-    Control, Counter, Counters, Delay, Descriptor, Outcome, Places, Purpose, Request, Run, Target, Wake,
+    Control, Counter, Counters, Delay, Descriptor, Outcome, Places, Purpose, Request, Run, Target, Wake, fit_events,
 };
-use crate::event::Event;
+use crate::event::{self, Event};
 use crate::perfdata::attr::{AttrFlags, kind};
 use crate::perfdata::sample::ReadValue;
 use crate::sys::locale::signal_description;
 use crate::sys::procfs;
 use crate::sys::signals::{Signal, Signals, die_of};
 use crate::sys::terminal::CLEAR_SCREEN;
-use crate::text::printable;
+use crate::sys::workload::Workload;
+use crate::text::{format_cpu_list, printable};
 use crate::view::header::attr_block;
 use crate::view::stat::{Aggregation, Format, Grouping, Layout, Printer, Runs, Summary, Table};
 use crate::{diagnosis, notice};
@@ -36,8 +37,10 @@ pub fn measure(flags: &Flags, events: &[Event], printer: &Printer, log: &mut Log
     let (wanted, mut done, mut runs) = (flags.repeat.unwrap_or(1), 0, Runs::default());
     // A run catches its own interrupts, but one can also come between two runs, or during a hook.
     let has_gaps = wanted != 1 || flags.before.is_some() || flags.after.is_some();
-    let mut interrupts = has_gaps.then(|| Signals::catch(&[Signal::SIGINT, Signal::SIGTERM])).transpose()?;
-    let mut next_interrupt = || interrupts.as_mut()?.pending().pop();
+    // While SIGCHLD is ignored, a hook leaves no status.
+    let caught = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGCHLD];
+    let mut signals = has_gaps.then(|| Signals::catch(&caught)).transpose()?;
+    let mut next_interrupt = || signals.as_mut()?.pending().into_iter().find(|signal| *signal != Signal::SIGCHLD);
     let mut latest = None;
     loop {
         let (before, mut interrupt) = (hook("--pre", flags.before.as_deref()), next_interrupt());
@@ -66,8 +69,8 @@ pub fn measure(flags: &Flags, events: &[Event], printer: &Printer, log: &mut Log
             session.summarize(&std::mem::take(&mut runs), &outcome)?;
         }
         if is_last {
-            let has_own_status =
-                wanted == 1 && !outcome.terminated && outcome.workload.is_some_and(|it| it.status.code().is_some());
+            let ended_itself = !outcome.terminated && outcome.workload.is_some_and(|it| it.status.code().is_some());
+            let has_own_status = wanted == 1 && outcome.interrupt.is_some() && ended_itself;
             interrupt.filter(|_| !has_own_status).into_iter().for_each(die_of);
             return after.map(|()| outcome.code());
         }
@@ -76,7 +79,9 @@ pub fn measure(flags: &Flags, events: &[Event], printer: &Printer, log: &mut Log
 
 fn hook(option: &str, command: Option<&OsStr>) -> Result<()> {
     let Some(command) = command else { return Ok(()) };
-    let status = Command::new("/bin/sh").arg("-c").arg(command).status().context("cannot run /bin/sh")?;
+    let run = |mut shell: Workload| shell.start().and_then(|()| shell.wait());
+    let words = ["/bin/sh".into(), "-c".into(), command.into()];
+    let status = Workload::prepare(&words).and_then(run).context("cannot run /bin/sh")?.status;
     ensure!(status.success(), "the command of {option} failed ({status})");
     Ok(())
 }
@@ -160,7 +165,7 @@ impl Session<'_> {
                 (Wake::Deadline, Some(interval)) => {
                     let (time, readings) = (started.elapsed(), read(&counters)?);
                     let (increases, length) = intervals.advance(&counters, time, readings);
-                    self.show_interval(&layout.table(&increases, length, None), &intervals)?;
+                    self.show_interval(layout.table(&increases, length, None), &intervals)?;
                     // Ticks that were missed are skipped, and the rest stay on the grid.
                     next = Some(interval.mul_f64(started.elapsed().div_duration_f64(interval).floor() + 1.0));
                 }
@@ -177,7 +182,7 @@ impl Session<'_> {
         let outcome = run.finish()?;
         if ended_in_interval {
             let (increases, length) = intervals.advance(&counters, elapsed, readings.clone());
-            self.show_interval(&layout.table(&increases, length, outcome.workload), &intervals)?;
+            self.show_interval(layout.table(&increases, length, outcome.workload), &intervals)?;
         }
         self.show_details(&counters, &readings, &outcome)?;
         self.anchors = counters.into_anchors();
@@ -193,7 +198,13 @@ impl Session<'_> {
         for event in self.events.iter().filter(|event| flags.verbosity > 1 && event.tool.is_none()) {
             notice!("{}", attr_block(&event.attr, &event.name, &[]));
         }
-        let counters = Counters::open(self.events, &places, Purpose::Count)?;
+        let counters = Counters::open(&fit_events(self.events, &places), &places, Purpose::Count)?;
+        let is_elsewhere = |it: &Counter| it.is_supported() && it.descriptors.is_empty() && it.event.tool.is_none();
+        if let Some(Counter { event: Event { name, cpus: Some(cpus), .. }, .. }) =
+            counters.0.first().filter(|_| counters.0.iter().all(is_elsewhere))
+        {
+            bail!("none of the events can be counted on the chosen CPUs; '{name}' has {}", format_cpu_list(cpus));
+        }
         // A software event is refused only for its cgroup, which the table would not show.
         let is_puzzling = |it: &&Counter| it.event.cgroup.is_some() && it.event.attr.kind == kind::SOFTWARE;
         let explained =
@@ -215,10 +226,14 @@ impl Session<'_> {
         Ok((counters, layout))
     }
 
-    fn show_interval(&mut self, table: &Table, intervals: &Intervals) -> Result<()> {
+    fn show_interval(&mut self, mut table: Table, intervals: &Intervals) -> Result<()> {
+        if self.flags.repeat.is_some_and(|runs| runs > 1) {
+            // An interval has no deviation, but its fields keep the places that they have in the summary.
+            table.rows.iter_mut().for_each(|row| row.noise = Some(0.0));
+        }
         let clear = self.flags.interval_clear;
         let repeats_heading = self.printer.format == Format::Human && intervals.shown % INTERVALS_PER_HEADING == 1;
-        let text = self.printer.interval(table, intervals.time, clear || repeats_heading || intervals.shown == 1);
+        let text = self.printer.interval(&table, intervals.time, clear || repeats_heading || intervals.shown == 1);
         self.log.write(&if clear { format!("{CLEAR_SCREEN}{text}") } else { text })
     }
 
@@ -246,7 +261,7 @@ impl Session<'_> {
             let summary = Summary {
                 subject: &subject(flags),
                 runs,
-                ending: outcome.workload.filter(|_| flags.target.is_command()),
+                ending: outcome.workload.filter(|_| flags.target.is_command() && flags.repeat != Some(0)),
                 each_run: flags.each_run,
                 labelled,
             };
@@ -284,8 +299,18 @@ fn stopped_cpu((counter, readings): (&Counter, &Vec<ReadValue>)) -> Option<u32> 
     })
 }
 
-/// What `-a --per-thread` measures.
+/// What `-a --per-thread` measures: the threads that this user may.
 fn every_thread() -> Result<Places> {
+    let mut cheapest = event::parse("dummy:u")?;
+    let is_denied = |event: &Event, pid| {
+        diagnosis::probe(event, diagnosis::Scope::Task(pid)).is_err_and(|it| it.kind() == ErrorKind::PermissionDenied)
+    };
+    // For a user who may measure nothing, the real events give the better message.
+    cheapest.retain(|event| !is_denied(event, 0));
+    let is_allowed = |&pid: &i32| !cheapest.iter().any(|event| is_denied(event, pid as u32));
     let threads_of = |pid| Target { pids: vec![pid], ..Target::default() }.threads().unwrap_or_default();
-    Ok(Places { cpus: None, threads: Some(procfs::processes()?.into_iter().flat_map(threads_of).collect()) })
+    Ok(Places {
+        cpus: None,
+        threads: Some(procfs::processes()?.into_iter().filter(is_allowed).flat_map(threads_of).collect()),
+    })
 }

@@ -12,10 +12,11 @@ use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::time::UNIX_EPOCH;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
 
 use self::flags::Flags;
-use super::framework::{Command, usage_error};
+use super::framework::{Command, Exit, usage_error};
 use super::shared::paths::open_for_text;
 use crate::sys::locale::Numeric;
 use crate::sys::workload::inherited_descriptor;
@@ -87,10 +88,12 @@ struct Log(Option<File>);
 impl Log {
     fn open(flags: &Flags) -> Result<Self> {
         let path = flags.output.as_ref().filter(|path| path.as_os_str() != "-");
-        let mut log = Self(Some(match (path, flags.log_descriptor) {
+        let mut log = Self(Some(match (path, flags.log_descriptor.filter(|&number| number != 0)) {
             _ if flags.quiet => return Ok(Self(None)),
             (Some(path), _) => open_for_text(path, flags.append)?,
-            (None, Some(number)) => inherited_descriptor(number).with_context(|| format!("--log-fd {number}"))?.into(),
+            (None, Some(number)) => {
+                Self::inherit(number, flags.append).with_context(|| format!("--log-fd {number}"))?
+            }
             (None, None) => io::stderr().as_fd().try_clone_to_owned()?.into(),
         }));
         if path.is_some() && !flags.json {
@@ -100,8 +103,24 @@ impl Log {
         Ok(log)
     }
 
+    fn inherit(number: i32, append: bool) -> Result<File> {
+        let file = File::from(inherited_descriptor(number)?);
+        let mode = OFlag::from_bits_retain(fcntl(&file, FcntlArg::F_GETFL)?);
+        ensure!(mode & OFlag::O_ACCMODE != OFlag::O_RDONLY, "it is not open for writing");
+        if append {
+            fcntl(&file, FcntlArg::F_SETFL(mode | OFlag::O_APPEND))?;
+        }
+        Ok(file)
+    }
+
     fn write(&mut self, text: &str) -> Result<()> {
-        self.0.iter_mut().try_for_each(|file| file.write_all(text.as_bytes())).context("cannot write the counts")
+        match self.0.iter_mut().try_for_each(|file| file.write_all(text.as_bytes())) {
+            // Success here would pass for the command's.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+                Err(Exit(128 + libc::SIGPIPE as u8, None).into())
+            }
+            result => result.context("cannot write the counts"),
+        }
     }
 
     fn is_terminal(&self) -> bool {

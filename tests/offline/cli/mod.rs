@@ -52,6 +52,7 @@ fn no_file_takes_the_place_of_a_closed_standard_stream() {
     let streams = "--pre 'readlink /proc/$PPID/fd/[012] >streams'";
     scratch.shell(&format!("$RPERF stat --null -o counts {streams} true <&- >&- 2>&-")).ok();
     assert_eq!(scratch.shell("cat streams").ok(), "/dev/null\n".repeat(3));
+    scratch.shell("$RPERF stat --null test ! -e /proc/self/fd/0 <&-").ok();
 }
 
 #[test]

@@ -27,7 +27,7 @@ fn a_mistake_is_pointed_at() {
         ("{cs,{cs}}", "    ^", "expected an event"),
         ("mem:0x10:wx", "         ^^", "r, w, rw or x"),
         ("L1-icache-stores", "^^^^^^^^^^^^^^^^", "unknown event"),
-        ("l2_rqsts.miss", "^^^^^^^^^^^^^", "put perf's or Intel's JSON files in"),
+        ("l2_rqsts.miss", "^^^^^^^^^^^^^", "put its JSON files directly in"),
     ] {
         let run = machine.rperf(&format!("stat -e {specification} true"));
         assert!(run.stderr.contains(&format!("\n  {specification}\n  {mark}\n")), "{}", run.stderr);

@@ -1,7 +1,7 @@
 //! What `stat` works out from given counts, where perf 6.1 is no oracle.
 
 use super::made_up::MadeUp;
-use crate::support::{RPERF, run};
+use crate::support::{RPERF, Scratch, run};
 
 fn timed(machine: &str) -> MadeUp {
     MadeUp::new(machine).with("FAKE_PMU_CLOCK", "1")
@@ -129,6 +129,63 @@ fn hooks_surround_each_run() {
     let failed = machine.rperf("stat --pre false echo ran");
     assert_eq!(failed.stdout, "");
     failed.fails_with("the command of --pre failed");
+}
+
+#[test]
+fn hooks_have_the_callers_signals_and_do_not_hide_an_interrupt() {
+    let machine = MadeUp::new("bare");
+    let state = "grep SigIgn /proc/$$/status";
+    let ignoring = |line: &str| machine.command("env", &format!("--ignore-signal=CHLD,PIPE,TERM {line}"));
+    let expected = run(ignoring("/bin/sh -c").arg(state)).ok();
+    assert_eq!(run(ignoring(&format!("{RPERF} stat -n --pre")).args([state, "true"])).ok(), expected);
+    assert_eq!(run(machine.command(RPERF, "stat -n --post").args(["kill $PPID", "true"])).status, 143);
+}
+
+#[test]
+fn a_log_descriptor_is_checked_first_and_a_closed_pipe_is_no_success() {
+    let scratch = Scratch::new();
+    let stat = "$RPERF stat -x, -e duration_time";
+    scratch.shell(&format!("echo old >log; {stat} --log-fd 3 --append true 3<>log")).ok();
+    assert!(scratch.read("log").starts_with("old\n") && scratch.read("log").contains(",duration_time,"));
+    scratch.shell(&format!("{stat} --log-fd 3 touch ran 3<log")).fails_with("--log-fd 3: it is not open for writing");
+    assert!(!scratch.path("ran").exists());
+    scratch.shell(&format!("{{ {stat} -I 10 sleep 20 2>&1; echo $? >status; }} | true")).ok();
+    assert_eq!(scratch.read("status"), "141\n");
+}
+
+#[test]
+fn a_member_that_reaches_further_than_its_leader_is_counted_everywhere() {
+    let count = |machine: &MadeUp, events: &str| {
+        let rows = machine.columns(&format!("{events} true"), &[0, 2]);
+        rows.split("; ").find(|row| row.ends_with(" cs")).unwrap().to_owned()
+    };
+    for (machine, target, groups) in [
+        ("hybrid", "-a", &["{cycles,cs,instructions}", "{cpu_core/cycles/,cs}", "cycles,cs --group"][..]),
+        ("intel", "-a", &["{power/energy-pkg/,cs}", "{faults/cpu=1/,cs}"]),
+        ("intel", "", &["{power/energy-pkg/,cs}"]),
+    ] {
+        let machine = MadeUp::new(machine);
+        for group in groups {
+            assert_eq!(count(&machine, &format!("{target} -e {group}")), count(&machine, &format!("{target} -e cs")));
+        }
+    }
+    let opened = MadeUp::new("hybrid").opened(RPERF, "stat -C 3-4 -e {cpu_atom/r11/,cs,cpu_atom/r22/} true");
+    assert!(opened[1].contains("config=0x22,") && opened[1].ends_with("leader=11"), "the rest stay: {opened:?}");
+}
+
+#[test]
+fn an_uncore_unit_is_counted_once_from_any_of_its_cpus() {
+    let machine = MadeUp::new("intel");
+    for (cpus, expected) in [("1", "CPU1"), ("0-2", "CPU0"), ("1-3", "CPU1"), ("2,4,5", "CPU2; CPU4"), ("7", "CPU7")] {
+        assert_eq!(machine.columns(&format!("-A -C {cpus} -e power/energy-pkg/ true"), &[0]), expected, "{cpus}");
+    }
+    MadeUp::new("hybrid").rperf("stat -C 5 -e cpu_core/cycles/ true").fails_with("'cpu_core/cycles/' has 0-3");
+}
+
+#[test]
+fn intervals_of_repeated_runs_have_the_summarys_fields() {
+    let rows = MadeUp::new("bare").columns("-r 2 -I 1000 -e cs true", &[3, 4]);
+    assert_eq!(rows, "cs 0.00%; cs 0.00%");
 }
 
 #[test]

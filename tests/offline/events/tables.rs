@@ -61,6 +61,43 @@ fn mistakes_name_the_nearest_event_or_the_file() {
 }
 
 #[test]
+fn fixed_counters_get_the_codes_that_the_kernel_knows() {
+    let machine = server().with("RPERF_EVENT_TABLES", "fixed.json");
+    for (name, fields, config) in [
+        ("INST_RETIRED.ANY", r#""Counter": "Fixed counter 1""#, "0xc0"),
+        ("INST_RETIRED.ANY", r#""Counter": "Fixed counter 1", "EventCode": "0xA""#, "0xc0"),
+        ("INST_RETIRED.PREC_DIST", r#""Counter": "Fixed counter 0", "UMask": "0x1""#, "0x100"),
+        ("CPU_CLK_UNHALTED.THREAD", r#""UMask": "0x2""#, "0x3c"),
+        ("CPU_CLK_UNHALTED.REF", r#""Counter": "Fixed counter 3""#, "0x300"),
+        ("CPU_CLK_UNHALTED.REF", r#""Counter": "0,1", "EventCode": "0x3C", "UMask": "0x1""#, "0x13c"),
+    ] {
+        machine.scratch.write("fixed.json", format!(r#"[{{"EventName": "{name}", {fields}}}]"#));
+        assert_eq!(codes(&machine, &format!("-e {name}")), format!("type=4 config={config}"), "{name} {fields}");
+    }
+}
+
+#[test]
+fn a_tree_may_lie_one_folder_down() {
+    let machine = server().with_tables("", "GenuineIntel-6-8F-4");
+    assert_eq!(codes(&machine, "-e l1d_pend_miss.l2_stall"), "type=4 config=0x448");
+    let machine = machine.with_tables("intel", "GenuineIntel-6-FE-0");
+    machine.rperf("stat -e l1d_pend_miss.l2_stall true").fails_with("intel/mapfile.csv has no line for it");
+}
+
+#[test]
+fn a_system_pmus_table_is_chosen_by_its_identifier() {
+    let machine = MadeUp::new("arm").with("RPERF_EVENT_TABLES", "own").with("PERF_CPUID", "0x410fd490");
+    machine.scratch.write("own/mapfile.csv", "0x410fd0c0,v1,arm/other,core");
+    let entry = |code, models| {
+        format!(r#"{{"EventName": "mesh_hit", "EventidCode": "{code}", "Unit": "arm_cmn", "Compat": "{models}"}}"#)
+    };
+    machine.scratch.write("own/arm/cmn/sys/a.json", format!("[{}, {}]", entry(1, "434.*"), entry(2, "(436|43c).*")));
+    machine.rperf("stat -e mesh_hit true").fails_with("unknown event");
+    machine.scratch.write("sys/bus/event_source/devices/arm_cmn_0/identifier", "43600\n");
+    assert_eq!(codes(&machine, "-e mesh_hit"), "type=9 config=0x20000");
+}
+
+#[test]
 fn the_json_of_list_is_a_table_too() {
     let machine = server();
     machine.scratch.write("saved/all.json", machine.rperf("list --json pmu sw metric").ok());

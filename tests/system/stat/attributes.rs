@@ -47,6 +47,7 @@ fn an_intel_hybrid() {
         "cpu_atom/cycles/,cpu_core/r1a/,cpu_atom/L1-icache-loads/,cpu_core/event=0x3c/k",
         "{cycles,instructions},{cycles,cs},{cs,cycles}",
         "cycles,cpu_atom/branches/ -a",
+        "{cycles,cs} -a",
         "br_inst_retired.cond",
     ];
     compare(&MadeUp::new("hybrid").with_tables("intel", "GenuineIntel-6-97-2"), &specifications);

@@ -22,6 +22,15 @@ fn another_users_process_is_named() {
 }
 
 #[test]
+fn a_plain_user_gets_the_part_that_is_allowed() {
+    let scratch = Scratch::new();
+    let rperf = scratch.install_rperf();
+    let rows = run(&mut scratch.plain_user(&rperf, "stat -a --per-thread -x, --log-fd 1 -e task-clock sleep 0.1")).ok();
+    assert!(rows.lines().any(|row| row.starts_with("sleep-") || row.starts_with("perf-exec-")), "{rows}");
+    assert!(run(&mut scratch.plain_user(&rperf, "list --raw-dump sw tracepoint")).ok().contains("task-clock"));
+}
+
+#[test]
 fn limits_of_the_process_and_the_cpu_are_named() {
     let scratch = Scratch::new();
     scratch
