@@ -13,6 +13,7 @@ SECTIONS { .text.first : { *(
 .text*._RNvMs0_NtNtNtNtCs*_3std2os4unix3net6streamNtB5_10UnixStream4pair
 .text*._RNvMs0_NtNtNtNtCs*_3std3sys4sync4once5futexNtB5_4Once4call
 .text*._RNvMs16_NtCs*_3std4pathNtB6_4Path5__join
+.text*._RNvMs16_NtCs*_3std4pathNtB6_4Path7is_file
 .text*._RNvMs2_NtNtCs*_4core3num6bignumNtB5_8Big32x408mul_pow2
 .text*._RNvMs3_NtCs*_5alloc7raw_vecINtB5_6RawVecINtNtNtCs*_5gimli4read4unit14AttributeValueINtNtBR_12endian_slice11EndianSliceNtNtBT_9endianity12LittleEndianEjEE8grow_oneCs*_3std
 .text*._RNvMs4_NtCs*_5alloc7raw_vecNtB5_11RawVecInner11finish_growB7_
@@ -109,6 +110,7 @@ SECTIONS { .text.first : { *(
 .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17h*
 .text*._ZN5rperf3cli12main_options7options17h*
 .text*._ZN5rperf3cli4find17h*
+.text*._ZN5rperf3cli4stat3Log5write17h*
 .text*._ZN5rperf3cli4stat3run17h*
 .text*._ZN5rperf3cli4stat5flags5Flags7options17h*
 .text*._ZN5rperf3cli4stat6choose6events17h*
@@ -131,6 +133,8 @@ SECTIONS { .text.first : { *(
 .text*._ZN5rperf3sys7signals7Signals5catch17h*
 .text*._ZN5rperf3sys7signals7Signals7pending17h*
 .text*._ZN5rperf3sys8workload8Workload4reap17h*
+.text*._ZN5rperf3sys8workload8Workload5start17h*
+.text*._ZN5rperf3sys8workload8Workload7prepare17h*
 .text*._ZN5rperf4text5names9printable17h*
 .text*._ZN5rperf4view4stat5lines4Line11ratio_lines17h*
 .text*._ZN5rperf4view4stat5lines7Printer4rows17h*
@@ -162,12 +166,14 @@ SECTIONS { .text.first : { *(
 .text*._ZN5rperf7capture6target6Target6places17h*
 .text*._ZN5rperf7capture6target6Target6settle17h*
 .text*._ZN5rperf7capture8counters10open_group17h*
-.text*._ZN5rperf7capture8counters5spots17h*
 .text*._ZN5rperf7capture8counters7Counter11set_enabled17h*
 .text*._ZN5rperf7capture8counters7Counter4read17h*
 .text*._ZN5rperf7capture8counters8Counters3add17h*
 .text*._ZN5rperf7capture8counters8Counters4open17h*
 .text*._ZN5rperf7capture8counters8open_one17h*
+.text*._ZN5rperf7capture9placement10fit_events17h*
+.text*._ZN5rperf7capture9placement4cpus17h*
+.text*._ZN5rperf7capture9placement5spots17h*
 .text*._ZN5rperf9diagnosis7command20unmeasurable_command17h*
 .text*._ZN66_$LT$alloc..borrow..Cow$LT$B$GT$$u20$as$u20$core..fmt..Display$GT$3fmt17h*
 .text*._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*

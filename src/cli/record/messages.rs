@@ -20,7 +20,7 @@ pub fn opened(flags: &Flags, session: &Session, features: &Features) {
     if flags.quiet {
         return;
     }
-    for (wanted, opened) in &session.stand_ins {
+    for (wanted, opened) in session.stand_ins.iter().filter(|_| !flags.selection.events.is_empty()) {
         notice!("rperf: this machine cannot sample '{wanted}', so '{opened}' stands in for it");
     }
     flags.target.why_unmeasurable().inspect(|diagnosis| notice!("rperf: {diagnosis}"));

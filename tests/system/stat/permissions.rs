@@ -26,7 +26,7 @@ fn a_plain_user_gets_the_part_that_is_allowed() {
     let scratch = Scratch::new();
     let rperf = scratch.install_rperf();
     let rows = run(&mut scratch.plain_user(&rperf, "stat -a --per-thread -x, --log-fd 1 -e task-clock sleep 0.1")).ok();
-    assert!(rows.lines().any(|row| row.starts_with("sleep-") || row.starts_with("perf-exec-")), "{rows}");
+    assert!(rows.lines().any(|row| row.starts_with("rperf-") && row.contains(",msec,task-clock")), "{rows}");
     assert!(run(&mut scratch.plain_user(&rperf, "list --raw-dump sw tracepoint")).ok().contains("task-clock"));
 }
 
