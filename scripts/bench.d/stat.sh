@@ -6,7 +6,7 @@ PEER=$OLD_PERF compare '`stat true`, against perf 6.1' 4 '$PERF stat true'
 PEER=$OLD_PERF compare 'The same 100 times, with no shell' 4 './launcher $PERF stat true'
 title='Once, with the static binary of the release archive'
 if is_chosen "$title"; then
-  mkdir -p static && tar -xf "$("$root/scripts/release" static)" -C static --strip-components 1
+  mkdir -p static && tar -xf "$("$root/scripts/release" static)" -C static --strip-components 1 && sync
   RPERF=static/bin/rperf PEER=$OLD_PERF compare "$title" 4 '$PERF stat true'
 fi
 compare '`stat true`' - '$PERF stat true'
