@@ -99,7 +99,7 @@ impl Counters {
 
     /// Opens more events, perhaps in other places.
     pub fn add(&mut self, events: &[Event], places: &Places, purpose: Purpose) -> Result<()> {
-        workload::raise_limits(events.iter().map(|event| spots(event, places).len() as u64).sum());
+        workload::raise_limits(|| events.iter().map(|event| spots(event, places).len() as u64).sum());
         for group in event::groups(events) {
             let mut opened = open_group(group, places, purpose);
             let lacks_member = |opened: &Vec<Counter>| opened.iter().any(|counter| !counter.is_supported());

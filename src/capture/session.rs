@@ -72,7 +72,7 @@ impl Session {
     ) -> Result<Self> {
         let began = Tick::now();
         // Threads that start later take descriptors too.
-        workload::raise_limits(u64::MAX);
+        workload::raise_limits(|| u64::MAX);
         let places = target.places(workload, !sampling.per_thread)?;
         let configured = sampling.configure(&fit_events(events, &places), target)?;
         // A task that is sampled on one CPU may have mapped its code on another.

@@ -138,8 +138,9 @@ fn choose<'a>(known: &'a [Metric], names: &[String]) -> Result<Vec<&'a Metric>> 
     let names_of = |metric: &'a Metric| metric.groups.iter().chain([&metric.name]);
     let is_named = |metric: &'a Metric, name: &str| names_of(metric).any(|own| own.eq_ignore_ascii_case(name));
     if let Some(name) = names.iter().find(|name| !known.iter().any(|metric| is_named(metric, name))) {
-        let advice = match vendor::tables()?.metrics.is_empty() {
-            true => vendor::tables()?.advice(),
+        let tables = vendor::tables()?;
+        let advice = match tables.metrics.is_empty() {
+            true => tables.advice(),
             false => "'rperf list metricgroup' shows them.".into(),
         };
         bail!("there is no metric or group '{name}'{}\n{advice}", did_you_mean(name, known.iter().flat_map(names_of)));

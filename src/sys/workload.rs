@@ -24,12 +24,12 @@ static EARLIER_LIMITS: OnceLock<Vec<(Resource, u64, u64)>> = OnceLock::new();
 
 /// Raises the soft limits on descriptors and locked memory to the hard ones. That on descriptors goes further if
 /// this user may and `descriptors` come near it: an event takes one for each thread on each CPU. The first call decides.
-pub fn raise_limits(descriptors: u64) {
+pub fn raise_limits(descriptors: impl Fn() -> u64) {
     /// For those that rperf inherited, and its own files.
     const SPARE: u64 = 4096;
     let raise = |resource| {
         let (soft, hard) = getrlimit(resource).ok()?;
-        let is_tight = resource == Resource::RLIMIT_NOFILE && hard.saturating_sub(descriptors) < SPARE;
+        let is_tight = resource == Resource::RLIMIT_NOFILE && hard.saturating_sub(descriptors()) < SPARE;
         let most = is_tight.then(procfs::most_descriptors).flatten().unwrap_or(0).max(hard);
         setrlimit(resource, most, most)
             .or_else(|_| setrlimit(resource, hard, hard))

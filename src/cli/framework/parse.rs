@@ -83,6 +83,7 @@ impl<'a, F> Parser<'a, F> {
 
     /// Gives back the word if it is unknown and kept.
     fn long(&mut self, word: &'a [u8]) -> Result<Option<OsString>> {
+        // memchr would first ask the CPU for its features, which is slow in a virtual machine.
         let (name, attached) = match word.iter().position(|&byte| byte == b'=') {
             Some(equals) => (printable(&word[..equals]), Some(&word[equals + 1..])),
             None => (printable(word), None),

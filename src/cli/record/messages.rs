@@ -15,7 +15,6 @@ fn megabytes(bytes: u64) -> f64 {
     bytes as f64 / f64::from(1 << 20)
 }
 
-/// `named` are the events that the user asked for.
 pub fn opened(flags: &Flags, session: &Session, features: &Features) {
     if flags.quiet {
         return;

@@ -301,16 +301,16 @@ fn stopped_cpu((counter, readings): (&Counter, &Vec<ReadValue>)) -> Option<u32> 
 
 /// What `-a --per-thread` measures: the threads that this user may.
 fn every_thread() -> Result<Places> {
-    let mut cheapest = event::parse("dummy:u")?;
-    let is_denied = |event: &Event, pid| {
-        diagnosis::probe(event, diagnosis::Scope::Task(pid)).is_err_and(|it| it.kind() == ErrorKind::PermissionDenied)
+    let cheapest = event::parse("dummy:u")?.remove(0);
+    let is_denied = |pid: i32| {
+        let opened = diagnosis::probe(&cheapest, diagnosis::Scope::Task(pid as u32));
+        opened.is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
     };
-    // For a user who may measure nothing, the real events give the better message.
-    cheapest.retain(|event| !is_denied(event, 0));
-    let is_allowed = |&pid: &i32| !cheapest.iter().any(|event| is_denied(event, pid as u32));
+    let mut processes = procfs::processes()?;
+    // For a user who may not even measure rperf itself, the real events give the better message.
+    if !is_denied(0) {
+        processes.retain(|&pid| !is_denied(pid));
+    }
     let threads_of = |pid| Target { pids: vec![pid], ..Target::default() }.threads().unwrap_or_default();
-    Ok(Places {
-        cpus: None,
-        threads: Some(procfs::processes()?.into_iter().filter(is_allowed).flat_map(threads_of).collect()),
-    })
+    Ok(Places { cpus: None, threads: Some(processes.into_iter().flat_map(threads_of).collect()) })
 }
